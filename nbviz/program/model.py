@@ -1,0 +1,167 @@
+"""`Program`, `Block` and `Op`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbviz.errors import NbvizError
+from nbviz.program.builder import Operands, bind_inputs, bind_outputs, new_var
+from nbviz.program.validate import validate
+from nbviz.program.var import Dim, Role, Var
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Op:
+    """One operation. An optional operand that is left out is a slot with an empty list."""
+
+    type: str
+    inputs: dict[str, list[Var]] = field(default_factory=dict)
+    outputs: dict[str, list[Var]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """Plain data (numbers, text, lists, dicts), a `Block`, or a `Var` for a tensor."""
+    scope: tuple[str, ...] = ()
+    """The path of the module that holds the op. In a body, it starts at that body."""
+    blocks: list[Block] = field(default_factory=list)
+    name: str = ""
+    """The source's own name for the op, which may be empty or shared."""
+    location: str | None = None
+    """Where the op was written, as `file.py:12`."""
+    problem: str | None = None
+    """What is wrong with the op. The viewer draws it in red with this message."""
+    forward: Op | None = None
+    """For a gradient op, the op that it differentiates."""
+    origin: Any = None
+    """The reader's own record of this op."""
+    id: str = ""
+    """Unique in the program and the same on every load. `Block.add` sets it."""
+
+    @property
+    def input_vars(self) -> list[Var]:
+        return [var for slot in self.inputs.values() for var in slot]
+
+    @property
+    def output_vars(self) -> list[Var]:
+        return [var for slot in self.outputs.values() for var in slot]
+
+    def __repr__(self) -> str:
+        return f"Op({self.id!r})"
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Block:
+    """Ops in the order they run: the whole program, or the body of a control-flow op."""
+
+    program: Program
+    idx: int
+    parent_idx: int = -1
+    label: str = ""
+    """What the body is to its op, such as `then` or `body`."""
+    ops: list[Op] = field(default_factory=list)
+    vars: dict[str, Var] = field(default_factory=dict)
+    """The last value of each name."""
+    args: list[Var] = field(default_factory=list)
+    """Values that the owning op hands to this body. They have no producer."""
+    results: list[Var] = field(default_factory=list)
+    """Values that this body hands back."""
+    origin: Any = None
+    """The reader's own record of this block."""
+    read_names: set[str] = field(default_factory=set)
+    """Names that `append_op` has read, so that a later write makes a new value."""
+
+    def add(self, op: Op) -> Op:
+        """Append an op whose operands are already the right `Var` objects."""
+        place = f"{self.idx}.{len(self.ops)}" if self.idx else len(self.ops)
+        op.id = f"{op.type}#{place}"
+        for slot in op.outputs.values():
+            for var in slot:
+                var.producer = op
+                self.vars[var.name] = var
+        self.ops.append(op)
+        return op
+
+    def find_var(self, name: str) -> Var | None:
+        """The last value of that name here, or else in the nearest enclosing block."""
+        block = self
+        while name not in block.vars and block.parent_idx >= 0:
+            block = self.program.blocks[block.parent_idx]
+        return block.vars.get(name)
+
+    def create_var(
+        self,
+        name: str,
+        shape: Iterable[Dim] | None = None,
+        dtype: Any = None,
+        *,
+        role: Role = "value",
+        value: Any = None,
+    ) -> Var:
+        """Declare a value. An array given as `value` also supplies the shape and dtype."""
+        return new_var(self, name, shape, dtype, role, value)
+
+    def append_op(
+        self,
+        type: str,
+        inputs: Operands = None,
+        outputs: Operands = None,
+        attrs: Mapping[str, Any] | None = None,
+        *,
+        scope: str | Sequence[str] = (),
+        blocks: Sequence[Block] = (),
+    ) -> Op:
+        """Append an op. Operands are `Var`s or names, and a read sees the latest write."""
+        path = (scope,) if isinstance(scope, str) else tuple(scope)
+        reads = bind_inputs(self, type, inputs)
+        writes = bind_outputs(self, outputs)
+        return self.add(Op(type, reads, writes, dict(attrs or {}), path, list(blocks)))
+
+    def __repr__(self) -> str:
+        return f"Block({self.idx}, {len(self.ops)} ops)"
+
+
+class Program:
+    """A computation, from any source. `Program()` is an empty one to build by hand."""
+
+    def __init__(self, name: str = "program", *, format: str = "") -> None:
+        self.name = name
+        self.format = format
+        """The kind of source, for people: `ONNX opset 17`."""
+        self.blocks = [Block(self, 0)]
+        self.feeds: list[Var] = []
+        self.fetches: list[Var] = []
+        self.parameters: list[Var] = []
+        self.scope_types: dict[tuple[str, ...], str] = {}
+        """The class of the module at a scope, where the source tells."""
+        self.notes: list[str] = []
+        """What the viewer should tell the user about the program as a whole."""
+        self.origin: Any = None
+        """The reader's own record of this program."""
+
+    def global_block(self) -> Block:
+        return self.blocks[0]
+
+    def create_block(self, parent: Block | None = None, label: str = "") -> Block:
+        """Add a body, to be passed in the `blocks` of an op of `parent`."""
+        block = Block(self, len(self.blocks), 0 if parent is None else parent.idx, label)
+        self.blocks.append(block)
+        return block
+
+    @property
+    def ops(self) -> list[Op]:
+        """Every op of every block."""
+        return [op for block in self.blocks for op in block.ops]
+
+    def var(self, name: str) -> Var:
+        """The last value of that name in the first block that has one."""
+        for block in self.blocks:
+            if name in block.vars:
+                return block.vars[name]
+        raise NbvizError(f"{self.name} has no variable named {name!r}")
+
+    def validate(self) -> None:
+        """Raise `InvalidProgramError` for the first broken rule of the model."""
+        validate(self)
+
+    def __repr__(self) -> str:
+        return f"Program({self.name!r}, {sum(len(block.ops) for block in self.blocks)} ops)"

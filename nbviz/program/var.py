@@ -1,0 +1,92 @@
+"""A value in a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from nbviz.program.model import Op
+    from nbviz.tensors import Summary
+
+Dim = int | str | None
+"""A size, the name of a symbolic size, or `None` when unknown."""
+
+Role = Literal["value", "parameter", "buffer", "constant", "holder"]
+"""Only a `value` is drawn as an edge. Parameters, buffers and constants are rows in the ops that
+read them. A `holder` is bookkeeping, like Paddle's `feed` list, and is not drawn."""
+
+
+class Var:
+    """One value. A name that is written twice is two `Var`s."""
+
+    __slots__ = (
+        "_summary",
+        "absent",
+        "dtype",
+        "grad_summary",
+        "name",
+        "origin",
+        "producer",
+        "read",
+        "role",
+        "shape",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        shape: Iterable[Dim] | None = None,
+        dtype: str | None = None,
+        *,
+        role: Role = "value",
+        read: Callable[[], Any] | None = None,
+        absent: str | None = None,
+        origin: Any = None,
+    ) -> None:
+        self.name = name
+        self.shape = None if shape is None else tuple(shape)
+        self.dtype = dtype
+        self.role = role
+        self.read = read
+        """Returns the array, where the source stores one. Nothing is read until it is called."""
+        self.absent = absent
+        """Why there are no values, where a user would expect some."""
+        self.origin = origin
+        """The reader's own record of this value."""
+        self.producer: Op | None = None
+        self.grad_summary: Summary | None = None
+        self._summary: Summary | None = None
+
+    @property
+    def summary(self) -> Summary | None:
+        """Statistics of the value, or `None` if it has none. Stored arrays are read on first use."""
+        if self._summary is None and self.read is not None:
+            from nbviz.tensors import summarize
+
+            self._summary = summarize(self.read())
+        return self._summary
+
+    @summary.setter
+    def summary(self, summary: Summary | None) -> None:
+        self._summary = summary
+
+    @property
+    def is_summarized(self) -> bool:
+        """Whether `summary` is at hand without reading anything."""
+        return self._summary is not None
+
+    @property
+    def size(self) -> int | None:
+        """The number of elements, if every dimension is known."""
+        if self.shape is None:
+            return None
+        size = 1
+        for dim in self.shape:
+            if not isinstance(dim, int):
+                return None
+            size *= dim
+        return size
+
+    def __repr__(self) -> str:
+        return f"Var({self.name!r}, shape={self.shape}, dtype={self.dtype!r})"

@@ -1,0 +1,83 @@
+"""One reader per source. This module picks the reader."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, cast
+
+from nbviz.errors import NbvizError
+from nbviz.program import Program
+
+FRAMEWORKS = ("onnx", "paddle", "torch", "jax")
+"""Each has a package of that name here, imported only once the user has imported the framework."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """How to run a source, and what to keep."""
+
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    values: bool | Literal["full"]
+    backward: bool
+    loss: Callable[..., Any] | None
+
+
+class FrameworkReader(Protocol):
+    """What each framework's package offers. Both return `None` for a source that is not theirs."""
+
+    def load(self, source: object) -> Program | None: ...
+
+    def trace(self, source: object, call: Call) -> Program | None: ...
+
+
+def load(source: object) -> Program:
+    """Read a model file, or an object that is already a graph. Runs nothing."""
+    if isinstance(source, Program):
+        return source
+    if isinstance(source, str | os.PathLike):
+        from nbviz.readers.files import load_file
+
+        return load_file(source)
+    for reader in _readers():
+        if (program := reader.load(source)) is not None:
+            return program
+    hint = "; to see a function, pass example inputs" if callable(source) else ""
+    raise NbvizError(f"cannot read a program from {_describe(source)}{hint}")
+
+
+def trace(
+    source: object,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    values: bool | Literal["full"] = True,
+    backward: bool = False,
+    loss: Callable[..., Any] | None = None,
+) -> Program:
+    """Run `source` once, and return its program with the shapes and values that it had."""
+    if values not in (True, False, "full"):
+        raise NbvizError(f'values must be True, False or "full", not {values!r}')
+    call = Call(args if isinstance(args, tuple) else (args,), kwargs or {}, values, backward, loss)
+    if isinstance(source, str | os.PathLike):
+        from nbviz.readers.files import trace_file
+
+        return trace_file(source, call)
+    for reader in _readers():
+        if (program := reader.trace(source, call)) is not None:
+            return program
+    raise NbvizError(f"cannot run {_describe(source)}")
+
+
+def _readers() -> Iterator[FrameworkReader]:
+    for name in FRAMEWORKS:
+        if name in sys.modules:
+            yield cast(FrameworkReader, importlib.import_module(f"{__name__}.{name}"))
+
+
+def _describe(source: object) -> str:
+    return f"an object of type {type(source).__name__}"
