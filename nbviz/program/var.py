@@ -60,7 +60,7 @@ class Var:
 
     @property
     def summary(self) -> Summary | None:
-        """Statistics of the value, or `None` if it has none. Stored arrays are read on first use."""
+        """Statistics of the value, if it has any. A stored array is read on first use."""
         if self._summary is None and self.read is not None:
             from nbviz.tensors import summarize
 
