@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,8 @@ class Op:
     """What is wrong with the op. The viewer draws it in red with this message."""
     forward: Op | None = None
     """For a gradient op, the op that it differentiates."""
+    nan_in_backward: bool = False
+    """Whether the op's backward pass made a NaN from gradients that had none."""
     origin: Any = None
     """The reader's own record of this op."""
     id: str = ""
@@ -158,6 +161,18 @@ class Program:
             if name in block.vars:
                 return block.vars[name]
         raise NbvizError(f"{self.name} has no variable named {name!r}")
+
+    def note_absent_weights(self) -> None:
+        """Add a note for each of the first few reasons why parameters have no values."""
+        reasons = Counter(var.absent for var in self.parameters if var.absent)
+        for reason, count in reasons.most_common(3):
+            self.notes.append(f"No values for {count} of {len(self.parameters)} weights: {reason}.")
+
+    def nan_origin(self) -> Op | None:
+        """The op at which NaN first arose in a trace, if any did."""
+        from nbviz.analysis import nan_origin
+
+        return nan_origin(self)
 
     def validate(self) -> None:
         """Raise `InvalidProgramError` for the first broken rule of the model."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
+from nbviz.errors import NbvizError
+
 if TYPE_CHECKING:
     from nbviz.program.model import Op
     from nbviz.tensors import Summary
@@ -49,7 +51,8 @@ class Var:
         self.dtype = dtype
         self.role = role
         self.read = read
-        """Returns the array, where the source stores one. Nothing is read until it is called."""
+        """Returns the array, where the source stores one. Nothing is read until it is called.
+        Raises `NbvizError` if the file is damaged or has changed since it was loaded."""
         self.absent = absent
         """Why there are no values, where a user would expect some."""
         self.origin = origin
@@ -64,7 +67,10 @@ class Var:
         if self._summary is None and self.read is not None:
             from nbviz.tensors import summarize
 
-            self._summary = summarize(self.read())
+            try:
+                self._summary = summarize(self.read())
+            except NbvizError as error:
+                self.absent = str(error)
         return self._summary
 
     @summary.setter

@@ -1,0 +1,47 @@
+"""ONNX models, from a file or a `ModelProto`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from onnx import ModelProto
+
+from nbviz.errors import NbvizError
+from nbviz.program import Program
+from nbviz.readers.files.stored import StoredFile
+from nbviz.readers.onnx import skeleton
+from nbviz.readers.onnx.graph import build
+from nbviz.readers.onnx.weights import Weights
+
+if TYPE_CHECKING:
+    from nbviz.readers import Call
+
+
+def is_program(obj: object) -> bool:
+    return isinstance(obj, ModelProto)
+
+
+def load(source: object) -> Program | None:
+    if not isinstance(source, ModelProto):
+        return None
+    if not source.HasField("graph"):
+        raise NbvizError("the ONNX model has no graph")
+    return _read(skeleton.from_model(source), source.graph.name or "model")
+
+
+def trace(source: object, call: Call) -> Program | None:
+    return None
+
+
+def read_file(file: StoredFile) -> Program:
+    parsed = skeleton.from_file(file)
+    model = parsed.model
+    # The opsets follow the graph in the file, and are required from IR version 3 on.
+    if not model.HasField("graph") or (model.ir_version >= 3 and not model.opset_import):
+        raise NbvizError("it is truncated, or not an ONNX model: it has no graph or no opset")
+    return _read(parsed, file.path.name)
+
+
+def _read(parsed: skeleton.Skeleton, name: str) -> Program:
+    return build(Weights(parsed), name)

@@ -1,0 +1,68 @@
+"""Node attributes as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, NodeProto, TensorProto, helper
+
+from nbviz.readers.onnx.facts import dtype_name, from_type
+
+_DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype"})
+_CONSTANT_TYPES = {
+    "value_float": TensorProto.FLOAT,
+    "value_int": TensorProto.INT64,
+    "value_string": TensorProto.STRING,
+}
+
+
+def plain(attribute: AttributeProto, convert_message: Callable[[str, Any], Any]) -> Any:
+    """The attribute's value. Tensors and graphs go through `convert_message`."""
+    if attribute.type == AttributeProto.INT:
+        is_dtype = attribute.name in _DTYPE_ATTRIBUTES
+        return (is_dtype and dtype_name(attribute.i)) or attribute.i
+    if attribute.type == AttributeProto.INTS:
+        return attribute.ints[:]
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, float):
+            # The shortest decimal that is this float32: 0.1, not 0.10000000149.
+            return float(str(np.float32(value)))
+        if isinstance(value, bytes):
+            return value.decode(errors="backslashreplace")
+        if attribute.type in (AttributeProto.TYPE_PROTO, AttributeProto.TYPE_PROTOS):
+            return dtype_name(from_type(value).element)
+        return value if value is None else convert_message(attribute.name, value)
+
+    value = helper.get_attribute_value(attribute)
+    return list(map(convert, value)) if isinstance(value, list) else convert(value)
+
+
+def constant_tensor(attribute: AttributeProto) -> Any:
+    """The tensor that a `Constant` node gives, whichever attribute holds it."""
+    if attribute.type == AttributeProto.TENSOR:
+        return attribute.t
+    value = helper.get_attribute_value(attribute)
+    element = _CONSTANT_TYPES.get(attribute.name.removesuffix("s"))
+    if element is None:
+        return value
+    if isinstance(value, list):
+        return helper.make_tensor("", element, [len(value)], value)
+    return helper.make_tensor("", element, [], [value])
+
+
+def with_references_resolved(node: NodeProto, given: Mapping[str, AttributeProto]) -> NodeProto:
+    """A node of a function's body, with the attributes that one call gives it."""
+    if not any(attribute.ref_attr_name for attribute in node.attribute):
+        return node
+    resolved = NodeProto()
+    resolved.CopyFrom(node)
+    del resolved.attribute[:]
+    for attribute in node.attribute:
+        source = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if source is not None:
+            resolved.attribute.append(source)
+            resolved.attribute[-1].name = attribute.name
+    return resolved

@@ -1,0 +1,233 @@
+"""Build a `Program` from a model's graph, its subgraphs and its local functions."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
+
+from nbviz.errors import NbvizError
+from nbviz.program import Block, Op, Program, Var
+from nbviz.program.validate import MAX_BLOCK_DEPTH
+from nbviz.readers.onnx import attributes, scopes
+from nbviz.readers.onnx.facts import UNKNOWN, Fact, either, fact_var, from_type, refine
+from nbviz.readers.onnx.operators import Operator
+from nbviz.readers.onnx.order import Node, in_running_order, subgraphs
+from nbviz.readers.onnx.weights import Weights
+
+MAX_OPS = 2_000_000
+"""Counted with each call of a local function written out."""
+
+
+@dataclass
+class _Frame:
+    """What the nodes of one graph or one function call can see."""
+
+    block: Block
+    names: MutableMapping[str, Var]
+    opsets: Mapping[str, int]
+    declared: Mapping[str, Fact] = field(default_factory=dict)
+    call_attributes: Mapping[str, AttributeProto] | None = None
+
+
+def build(weights: Weights, name: str, feed_shapes: Mapping[str, Any] | None = None) -> Program:
+    """With `feed_shapes`, shapes are inferred for those feeds in place of the declared ones."""
+    return _Builder(weights, name, feed_shapes).build()
+
+
+class _Builder:
+    def __init__(self, weights: Weights, name: str, feed_shapes: Mapping[str, Any] | None) -> None:
+        self.weights = weights
+        self.model = weights.skeleton.model
+        self.feed_shapes = feed_shapes or {}
+        self.program = Program(name)
+        self.scopes = scopes.Scopes()
+        self.functions = {(f.domain, f.name, f.overload): f for f in self.model.functions}
+        self.function_sizes: dict[tuple[str, str, str], int] = {}
+        self.operators: dict[tuple[str, str, int | None], Operator] = {}
+        self.constants: dict[bytes, Var] = {}
+
+    def build(self) -> Program:
+        program, graph = self.program, self.model.graph
+        if self.functions and self.count_ops(graph.node, 0) > MAX_OPS:
+            raise NbvizError(f"its functions expand to more than {MAX_OPS:,} ops")
+        opsets = {"": 1} | _opsets(self.model.opset_import)
+        program.format = f"ONNX opset {opsets['']}"
+        given = {name: Fact(shape=shape) for name, shape in self.feed_shapes.items()}
+        frame = _Frame(program.global_block(), {}, opsets)
+        program.feeds, program.fetches = self.graph(
+            graph, frame, [given.get(value.name, UNKNOWN) for value in graph.input]
+        )
+        program.scope_types = self.scopes.types
+        program.note_absent_weights()
+        return program
+
+    def count_ops(self, nodes: Sequence[NodeProto], depth: int) -> int:
+        if depth > MAX_BLOCK_DEPTH:
+            raise NbvizError(f"a function calls itself, or calls nest over {MAX_BLOCK_DEPTH} deep")
+        count = len(nodes)
+        for node in nodes:
+            count += sum(self.count_ops(graph.node, depth + 1) for graph in subgraphs(node))
+            key = (node.domain, node.op_type, node.overload)
+            if key in self.functions and key not in self.function_sizes:
+                self.function_sizes[key] = self.count_ops(self.functions[key].node, depth + 1)
+            count += self.function_sizes.get(key, 0)
+        return count
+
+    def graph(
+        self, graph: GraphProto, frame: _Frame, handed: Sequence[Fact]
+    ) -> tuple[list[Var], list[Var]]:
+        """Fill the frame's block, and return the graph's inputs and outputs."""
+        stored = [(tensor.name, tensor) for tensor in graph.initializer]
+        sparse = [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
+        for name, tensor in (*stored, *sparse):
+            var = frame.names[name] = frame.block.vars[name] = self.weights.var(name, tensor)
+            if var.shape and var.dtype not in ("int64", "bool", "string"):
+                var.role = "parameter"
+                self.program.parameters.append(var)
+        inputs = []
+        for position, value in enumerate(graph.input):
+            if value.name not in frame.block.vars:
+                known = handed[position] if position < len(handed) else UNKNOWN
+                var = fact_var(value.name, refine(from_type(value.type), known))
+                frame.names[var.name] = frame.block.vars[var.name] = var
+                inputs.append(var)
+        frame.declared = _declared([*graph.value_info, *graph.output])
+        self.nodes(graph.node, frame)
+        return inputs, [self.find(value.name, frame) for value in graph.output]
+
+    def nodes(self, protos: Sequence[NodeProto], frame: _Frame) -> None:
+        strays = set()
+        for node in in_running_order(protos):
+            if frame.call_attributes is not None:
+                proto = attributes.with_references_resolved(node.proto, frame.call_attributes)
+                node = node._replace(proto=proto)
+            op = Op(node.type, name=node.proto.name, origin=node)
+            if not self.scopes.annotate(op, node.proto):
+                strays.add(op)
+            if node.type == "Constant" and not node.domain and len(node.proto.attribute) == 1:
+                self.constant(op, node, frame)
+            else:
+                self.computation(op, node, frame)
+            frame.block.add(op)
+        scopes.adopt_strays(frame.block, strays)
+
+    def constant(self, op: Op, node: Node, frame: _Frame) -> None:
+        attribute, name = node.proto.attribute[0], node.outputs[0]
+        key = attribute.SerializeToString()
+        if key not in self.constants:
+            self.constants[key] = self.weights.var(name, attributes.constant_tensor(attribute))
+        like = self.constants[key]
+        var = frame.names[name] = fact_var(name, like.origin)
+        var.role, var.read, var.absent = like.role, like.read, like.absent
+        op.attrs[attribute.name] = var
+        op.outputs["output"] = [var]
+
+    def computation(self, op: Op, node: Node, frame: _Frame) -> None:
+        operator = self.operator(node, frame)
+        reads = [self.find(name, frame, op) if name else None for name in node.inputs]
+        given = tuple([var and var.origin for var in reads])
+
+        def convert(name: str, message: Any) -> Any:
+            if not isinstance(message, GraphProto):
+                return self.weights.var(name, message)
+            body = self.open_body(op, frame, name.removesuffix("_branch"))
+            inner = replace(frame, block=body, names=ChainMap({}, frame.names))
+            body.args, body.results = self.graph(message, inner, _body_arguments(op, given))
+            scopes.start_at(body, op.scope)
+            return body
+
+        for attribute in node.proto.attribute:
+            op.attrs[attribute.name] = attributes.plain(attribute, convert)
+        function = self.functions and self.functions.get(
+            (node.domain, node.type, node.proto.overload)
+        )
+        if function:
+            facts = self.call(op, function, node.proto, reads, frame)
+        elif op.blocks:
+            op.blocks.sort(key=lambda body: body.label != "then")
+            facts = _body_outputs(op)
+        else:
+            facts = operator.infer(node.proto, op.attrs, given)
+        writes: list[Var | None] = []
+        for position, name in enumerate(node.outputs):
+            fact = facts[position] if position < len(facts) else UNKNOWN
+            if name in frame.declared:
+                fact = refine(frame.declared[name], fact)
+            if name:
+                frame.names[name] = fact_var(name, fact)
+            writes.append(frame.names[name] if name else None)
+        op.inputs, op.outputs = operator.inputs.fill(reads), operator.outputs.fill(writes)
+
+    def call(
+        self,
+        op: Op,
+        function: FunctionProto,
+        node: NodeProto,
+        reads: list[Var | None],
+        frame: _Frame,
+    ) -> list[Fact]:
+        """Write the function out as the op's body, which reads the caller's values directly."""
+        body = self.open_body(op, frame, function.name)
+        names: dict[str, Any] = dict.fromkeys(function.input)
+        names.update(zip(function.input, reads, strict=False))
+        settings = {a.name: a for a in (*function.attribute_proto, *node.attribute)}
+        opsets = {**frame.opsets, **_opsets(function.opset_import)}
+        inner = _Frame(body, names, opsets, _declared(function.value_info), settings)
+        self.nodes(function.node, inner)
+        scopes.start_at(body, op.scope)
+        body.results = [self.find(name, inner) for name in function.output]
+        return [var.origin for var in body.results]
+
+    def open_body(self, op: Op, frame: _Frame, label: str) -> Block:
+        op.blocks.append(self.program.create_block(frame.block, label))
+        return op.blocks[-1]
+
+    def operator(self, node: Node, frame: _Frame) -> Operator:
+        domain = _domain(node.domain)
+        key = (domain, node.type, frame.opsets.get(domain))
+        if key not in self.operators:
+            self.operators[key] = Operator(*key)
+        return self.operators[key]
+
+    def find(self, name: str, frame: _Frame, reader: Op | None = None) -> Var:
+        try:
+            return frame.names[name]
+        except KeyError:
+            var = frame.block.vars.setdefault(name, fact_var(name, UNKNOWN))
+            var.absent = "nothing in the model gives this value"
+            if reader:
+                reader.problem = f"It reads {name!r}, which nothing in the model gives."
+            return var
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _opsets(imports: Iterable[Any]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _declared(values: Iterable[Any]) -> dict[str, Fact]:
+    return {value.name: from_type(value.type) for value in values}
+
+
+def _body_arguments(op: Op, given: Sequence[Fact | None]) -> list[Fact]:
+    """Only the element types carry over: a loop may change the shape of what it carries."""
+    elements = [Fact(fact.element) if fact else UNKNOWN for fact in given]
+    if op.type == "Loop":
+        return [Fact(TensorProto.INT64), Fact(TensorProto.BOOL), *elements[2:]]
+    return elements if op.type == "Scan" else []
+
+
+def _body_outputs(op: Op) -> list[Fact]:
+    results = [[var.origin for var in body.results] for body in op.blocks]
+    if op.type == "If" and len(results) == 2:
+        return list(map(either, *results))
+    if op.type in ("Loop", "Scan"):
+        return [Fact(fact.element) for fact in results[0][op.type == "Loop" :]]
+    return []

@@ -1,0 +1,93 @@
+"""The module that each node came from, as exporters record it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from onnx import NodeProto
+
+from nbviz.program import Block, Op, Var
+
+Scope = tuple[str, ...]
+
+_MAX_DEPTH = 32
+_PATH = re.compile(r"[\w.:/ \[\]()-]*")
+_FRAME = re.compile(r'^\s*File "(.+)", line (\d+)|^(.+\.py)\((\d+)\): ', re.MULTILINE)
+_INSIDE_TORCH = re.compile(r"[/\\]torch[/\\]")
+
+
+class Scopes:
+    def __init__(self) -> None:
+        self.types: dict[Scope, str] = {}
+        self._known: dict[str, Scope] = {}
+
+    def annotate(self, op: Op, node: NodeProto) -> bool:
+        """Set the scope and location of `op`, and say whether the node tells its scope."""
+        if entries := node.metadata_props:
+            metadata = {entry.key: entry.value for entry in entries}
+            op.location = _location(reversed(_frames(metadata.get("pkg.torch.onnx.stack_trace"))))
+            if namespace := metadata.get("namespace"):
+                op.scope = self._from_namespace(namespace.rpartition("/")[0])
+                return True
+        elif stack := node.doc_string:
+            op.location = _location(_frames(stack))
+        # Converters from TensorFlow join the names of fused ops with semicolons.
+        path, slash, _ = op.name.partition(";")[0].rpartition("/")
+        if path not in self._known:
+            parts = path.split("/") if _PATH.fullmatch(path) else []
+            self._known[path] = tuple(filter(None, parts))[:_MAX_DEPTH]
+        op.scope = self._known[path]
+        return bool(slash)
+
+    def _from_namespace(self, namespace: str) -> Scope:
+        """Read `: Model/layers.0: pkg.Block/layers.0.fc: pkg.Linear`."""
+        if namespace not in self._known:
+            scope: Scope = ()
+            parent = ""
+            for module in namespace.split("/")[:_MAX_DEPTH]:
+                path, _, kind = module.partition(": ")
+                if name := path.removeprefix(f"{parent}."):
+                    numbered = name[0].isdigit() and scope
+                    scope = (*scope, f"{scope[-1]}.{name}" if numbered else name)
+                if kind:
+                    self.types[scope] = kind.rpartition(".")[2]
+                parent = path
+            self._known[namespace] = scope
+        return self._known[namespace]
+
+
+def adopt_strays(block: Block, strays: set[Op]) -> None:
+    """Put each op that an export pass added, with no scope, in the scope of its readers."""
+    if not strays or len(strays) == len(block.ops):
+        return
+    wanted: dict[Var, Scope] = {}
+    for op in reversed(block.ops):
+        if op in strays:
+            op.scope = _common([wanted[var] for var in op.output_vars if var in wanted])
+        for slot in op.inputs.values():
+            for var in slot:
+                if var.producer in strays:
+                    wanted[var] = _common([wanted.get(var, op.scope), op.scope])
+
+
+def start_at(block: Block, outer: Scope) -> None:
+    """Make the scopes of a body relative to the op that owns it."""
+    for op in block.ops:
+        op.scope = op.scope[len(_common([op.scope, outer])) :]
+
+
+def _common(scopes: list[Scope]) -> Scope:
+    return tuple(os.path.commonprefix(scopes))
+
+
+def _frames(stack: str | None) -> list[tuple[str, str]]:
+    return [(a or c, b or d) for a, b, c, d in _FRAME.findall(stack or "")]
+
+
+def _location(innermost_first: Iterable[tuple[str, str]]) -> str | None:
+    for path, line in innermost_first:
+        if not _INSIDE_TORCH.search(path):
+            return re.split(r"[/\\]", path)[-1] + f":{line}"
+    return None

@@ -1,0 +1,90 @@
+"""Stored tensors as `Var`s whose arrays are read on demand."""
+
+from __future__ import annotations
+
+import math
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from nbviz.errors import NbvizError
+from nbviz.program import Var
+from nbviz.readers.files.stored import FileError
+from nbviz.readers.onnx.facts import MAX_VALUES, Fact, dtype_name, fact_var
+from nbviz.readers.onnx.skeleton import Place, Skeleton, Span
+
+_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
+
+
+class Weights:
+    def __init__(self, skeleton: Skeleton) -> None:
+        self.skeleton = skeleton
+        self.sibling = cache(skeleton.file.sibling) if skeleton.file else None
+
+    def var(self, name: str, tensor: TensorProto | SparseTensorProto) -> Var:
+        shape = tuple(tensor.dims)
+        if shape and min(shape) < 0:
+            raise NbvizError(f"the tensor {name!r} has a negative dimension")
+        if isinstance(tensor, SparseTensorProto):
+            var = fact_var(name, Fact(tensor.values.data_type, shape))
+            var.absent = f"it is sparse, with {math.prod(tensor.values.dims)} stored values"
+        else:
+            var = fact_var(name, Fact(tensor.data_type, shape))
+            try:
+                var.read = partial(_read, tensor, self.place(tensor))
+                if math.prod(shape) <= MAX_VALUES and var.dtype in ("int64", "int32", "float32"):
+                    values = tuple(var.read().ravel().tolist())
+                    var.origin = Fact(tensor.data_type, shape, values)
+            except FileError as error:
+                var.read, var.absent = None, str(error)
+        var.role = "constant"
+        return var
+
+    def place(self, tensor: TensorProto) -> Place | None:
+        """Where the data is, unless it is in the message itself."""
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return None
+        return self.skeleton.place_of(tensor) or self._external_span(tensor)
+
+    def _external_span(self, tensor: TensorProto) -> Span:
+        if self.sibling is None:
+            raise FileError("its data is in an external file; pass the model's path to read it")
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        file = self.sibling(entries.get("location", ""))
+        needed = _byte_count(tensor)
+        offset, length = int(entries.get("offset") or 0), int(entries.get("length") or needed)
+        if length != needed:
+            raise FileError(f"the model gives it {length} bytes, but its shape needs {needed}")
+        if not 0 <= offset <= file.size - length:
+            raise FileError(f"{file.path.name} is too short: truncated, or from another model")
+        return Span(file, offset, length)
+
+
+def _packed_bits(tensor: TensorProto) -> int | None:
+    return _PACKED_BITS.get((dtype_name(tensor.data_type) or "").partition("_")[0])
+
+
+def _byte_count(tensor: TensorProto) -> int:
+    if dtype_name(tensor.data_type) is None:
+        raise FileError(f"its element type, {tensor.data_type}, is unknown")
+    bits = _packed_bits(tensor) or 8 * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    return (math.prod(tensor.dims) * bits + 7) // 8
+
+
+def _read(tensor: TensorProto, place: Place | None) -> NDArray[Any]:
+    try:
+        if not isinstance(place, Span):
+            whole = place() if place else tensor
+            return numpy_helper.to_array(whole).reshape(tuple(tensor.dims))
+        raw = place.file.read(place.offset, place.length)
+        if _packed_bits(tensor):
+            whole = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(raw))
+            return numpy_helper.to_array(whole)
+        dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type))
+        return raw.view(dtype).reshape(tuple(tensor.dims))
+    except (DecodeError, KeyError, TypeError, ValueError) as error:
+        raise FileError(f"its stored data does not fit its shape and type ({error})") from error

@@ -1,0 +1,6 @@
+def load(source):
+    return None
+
+
+def trace(source, call):
+    return None
