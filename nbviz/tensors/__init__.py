@@ -1,0 +1,18 @@
+"""Any array → `Summary` → text repr and HTML card."""
+
+from nbviz.tensors.adapters import is_tensor
+from nbviz.tensors.card import card_html
+from nbviz.tensors.formatting import format_bytes, format_count, format_number, format_shape
+from nbviz.tensors.summary import Summary, summarize, summary_line
+
+__all__ = [
+    "Summary",
+    "card_html",
+    "format_bytes",
+    "format_count",
+    "format_number",
+    "format_shape",
+    "is_tensor",
+    "summarize",
+    "summary_line",
+]

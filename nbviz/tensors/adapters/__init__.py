@@ -1,0 +1,49 @@
+"""One adapter per framework, imported only once the user has imported that framework."""
+
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from nbviz.tensors.adapters import numpy as numpy_adapter
+from nbviz.tensors.errors import TensorError
+from nbviz.tensors.source import Source
+
+_TENSOR_CLASSES = {
+    "torch": lambda torch: torch.Tensor,
+    "paddle": lambda paddle: paddle.Tensor,
+    "jax": lambda jax: (jax.Array, jax.core.Tracer),
+}
+
+
+def is_tensor(x: object) -> bool:
+    """Whether `x` is an array of numpy, torch, paddle or jax."""
+    return isinstance(x, Source) or _adapter_of(x.__class__) is not None
+
+
+def open_tensor(x: object) -> Source:
+    """Describe `x` and prepare to read it. Numbers and array-likes are taken as numpy takes them."""
+    if isinstance(x, Source):
+        return x
+    if (adapt := _adapter_of(x.__class__)) is not None:
+        return adapt(x)
+    if isinstance(x, int | float | complex | list | tuple) or hasattr(x, "__array__"):
+        try:
+            return numpy_adapter.adapt(np.asarray(x))
+        except (TypeError, ValueError) as error:
+            raise TensorError(f"this {type(x).__name__} is not an array: {error}") from error
+    raise TensorError(f"expected a tensor, not an object of type {type(x).__name__}")
+
+
+@lru_cache(maxsize=256)
+def _adapter_of(cls: type) -> Callable[[Any], Source] | None:
+    if issubclass(cls, np.ndarray):
+        return numpy_adapter.adapt
+    for name, tensor_class in _TENSOR_CLASSES.items():
+        if (framework := sys.modules.get(name)) and issubclass(cls, tensor_class(framework)):
+            adapt: Callable[[Any], Source] = import_module(f"{__name__}.{name}").adapt
+            return adapt
+    return None

@@ -1,0 +1,212 @@
+"""PyTorch tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from nbviz.tensors.source import (
+    Array,
+    Box,
+    Info,
+    Remote,
+    Scattered,
+    Source,
+    TextForm,
+    Values,
+    sparse_source,
+)
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_IN_NUMPY = {
+    getattr(torch, name)
+    for name in (
+        *("bool", "float16", "float32", "float64", "complex64", "complex128"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    )
+}
+_IN_ML_DTYPES = {
+    getattr(torch, name): np.dtype(getattr(ml_dtypes, name))
+    for name in dir(ml_dtypes)
+    if name.startswith(("bfloat", "float8")) and hasattr(torch, name)
+}
+_READABLE = {*_IN_NUMPY, *_IN_ML_DTYPES, torch.complex32}
+
+
+def adapt(x: Any) -> Source:
+    cls = type(x)
+    kind = f"torch.{cls.__name__}" if cls.__module__.startswith("torch") else cls.__name__
+    if cls not in _PLAIN and torch.nn.parameter.is_lazy(x):
+        absent = "It is not initialized yet: run its module once."
+        return Source(Info(kind, _name(x.dtype), (None,), absent=absent), own_repr=x.__repr__)
+    with torch._C.DisableTorchFunction():
+        info = Info(kind, _name(x.dtype), _shape(x), None, str(x.device), x.requires_grad)
+        info.grad_fn = _grad_fn_name(x)
+        source = _open(x, info)
+        source.form = _text_form(x)
+        if x.is_leaf or x.retains_grad:
+            source.grad = x.grad
+    return source
+
+
+def _open(x: Any, info: Info) -> Source:
+    if x.is_nested:
+        return _open_nested(x, info)
+    if None not in info.shape:
+        info.nbytes = x.numel() * x.element_size()
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return _open_subclass(x, info)
+    if torch._C._functorch.is_functorch_wrapped_tensor(x) or torch._is_functional_tensor(x):
+        info.absent = "It is inside a function transform, which hides its values."
+    elif x.is_meta:
+        info.absent = "A meta tensor has no values."
+        return Source(info)
+    elif x.is_quantized:
+        return _open_quantized(x, info)
+    elif x.dtype not in _READABLE:
+        info.absent = "PyTorch cannot convert this dtype to numbers."
+        return Source(info)
+    elif x.layout == torch.strided:
+        if info.nbytes and not x.untyped_storage().nbytes() and not x._is_zerotensor():
+            info.absent = "Its storage has been freed."
+            return Source(info)
+        return Source(info, _values(x))
+    elif x.is_mkldnn:
+        info.absent = "Its layout is opaque: call to_dense()."
+    else:
+        return _open_sparse(x, info)
+    return Source(info, own_repr=x.__repr__)
+
+
+def _values(x: Any) -> Values:
+    with torch._C._DisableTorchDispatch():
+        x = x.detach()
+        lazy = x.is_conj() or x.is_neg() or x._is_zerotensor()
+        if x.is_cpu and not lazy and x.dtype != torch.complex32:
+            return _view(x)
+
+    def fetch(box: Box) -> Array:
+        with _unobserved():
+            dtype = torch.complex64 if x.dtype == torch.complex32 else x.dtype
+            return _view(torch.empty(x[box].shape, dtype=dtype, device="cpu").copy_(x[box]))
+
+    return Remote(tuple(x.shape), fetch)
+
+
+def _view(x: Any) -> Array:
+    # Tensor.numpy() would mark the user's storage as never resizable again.
+    if x.dtype in _IN_NUMPY:
+        return np.from_dlpack(x)
+    bits = x.view(torch.int16 if x.element_size() == 2 else torch.int8)
+    return np.from_dlpack(bits).view(_IN_ML_DTYPES[x.dtype])
+
+
+@contextmanager
+def _unobserved() -> Iterator[None]:
+    """Keep our own operations from the user's modes, which might count or fake them."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
+
+
+def _open_subclass(x: Any, info: Info) -> Source:
+    """A subclass that handles its own operations. Running any might start a collective."""
+    if not hasattr(x, "placements"):
+        fake = isinstance(x, torch._subclasses.FakeTensor)
+        info.absent = "A fake tensor has no values." if fake else "Its class hides its values."
+        return Source(info, own_repr=x.__repr__)
+    local = adapt(x._local_tensor)
+    info.placement = f"{', '.join(map(repr, x.placements))} on mesh {tuple(x.device_mesh.shape)}"
+    info.absent = local.info.absent
+    if not all(placement.is_replicate() for placement in x.placements):
+        info.note = f"Statistics and indices are of the local shard, {local.info.shape}."
+    return Source(info, local.values, own_repr=x.__repr__)
+
+
+def _open_sparse(x: Any, info: Info) -> Source:
+    info.storage = _name(x.layout)
+    with _unobserved():
+        listed = x.detach().to_sparse_coo().coalesce()
+        source = sparse_source(info, x.numel(), adapt(listed.values()), adapt(listed.indices()))
+    source.own_repr = x.__repr__
+    return source
+
+
+def _open_nested(x: Any, info: Info) -> Source:
+    info.storage = "nested"
+    if not x.is_contiguous():
+        info.absent = "Its storage has gaps: call contiguous()."
+        return Source(info, own_repr=x.__repr__)
+    with torch.no_grad():
+        listed = adapt(x.values())
+    info.nbytes, info.absent = listed.info.nbytes, listed.info.absent
+    return Source(info, listed.values, own_repr=x.__repr__, scattered=Scattered())
+
+
+def _open_quantized(x: Any, info: Info) -> Source:
+    info.storage = _name(x.qscheme())
+    if x.dtype in (torch.quint4x2, torch.quint2x4):
+        info.nbytes, info.absent = None, "Its values are packed: call dequantize()."
+        return Source(info, own_repr=x.__repr__)
+    info.note = "Values are dequantized."
+    if x.qscheme() == torch.per_tensor_affine:
+        return Source(
+            info,
+            Remote(tuple(x.shape), lambda box: _view(x[box].dequantize().cpu())),
+            own_repr=x.__repr__,
+        )
+    # PyTorch cannot slice a tensor that has a scale per channel.
+    channels = [-1 if axis == x.q_per_channel_axis() else 1 for axis in range(x.ndim)]
+    integers = x.int_repr()
+    scale = x.q_per_channel_scales().view(channels).expand(x.shape)
+    zero = x.q_per_channel_zero_points().view(channels).expand(x.shape)
+
+    def fetch(box: Box) -> Array:
+        return _view(((integers[box] - zero[box]) * scale[box]).float().cpu())
+
+    return Source(info, Remote(tuple(x.shape), fetch), own_repr=x.__repr__)
+
+
+def _shape(x: Any) -> tuple[int | None, ...]:
+    if x.is_nested and x.layout == torch.strided:
+        sizes = zip(*x._nested_tensor_size().tolist(), strict=True) if x.dim() > 1 else ()
+        return (x.size(0), *(dim[0] if len(set(dim)) == 1 else None for dim in sizes))
+    return tuple([dim if type(dim) is int else None for dim in x.shape])
+
+
+def _grad_fn_name(x: Any) -> str | None:
+    try:
+        node = x.grad_fn
+    except RuntimeError:  # A view that was made and then written to under no_grad.
+        return "Invalid"
+    if node is None:
+        return None
+    name = type(node).__name__
+    return str(node.name()).rpartition("::")[2] if name == "CppFunction" else name
+
+
+def _text_form(x: Any) -> TextForm:
+    device = x.device
+    is_default = device.type == torch._C._get_default_device() and (
+        not x.is_cuda or device.index == torch.cuda.current_device()
+    )
+    tangent = forward_ad.unpack_dual(x).tangent if forward_ad._current_level >= 0 else None
+    return TextForm(
+        "Parameter containing:\n" if isinstance(x, torch.nn.Parameter) else "",
+        "tensor" if type(x) in _PLAIN else type(x).__name__,
+        None if is_default else str(device),
+        "torch.",
+        _name(torch.get_default_dtype()),
+        None if tangent is None else f"{tangent}",
+    )
+
+
+@lru_cache(maxsize=128)
+def _name(constant: object) -> str:
+    return str(constant).removeprefix("torch.")

@@ -1,0 +1,58 @@
+"""From any numeric dtype to one that numpy computes with quickly and without loss."""
+
+from functools import lru_cache
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+
+from nbviz.tensors.source import Array
+
+Kind = Literal["bool", "int", "float", "complex"]
+
+_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+_NUMPY_KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
+
+
+@lru_cache(maxsize=256)
+def kind_of(dtype: np.dtype[Any]) -> Kind | None:
+    """The family of a dtype, or `None` if it holds no numbers."""
+    if dtype.type.__module__ != "ml_dtypes":
+        return _NUMPY_KINDS.get(dtype.kind)
+    name = dtype.type.__name__
+    return "int" if "int" in name else "complex" if "complex" in name else "float"
+
+
+def widen(x: Array) -> Array:
+    """The same real numbers, contiguous and aligned, as native integers, float32 or float64."""
+    dtype = x.dtype
+    if dtype == _BFLOAT16:
+        bits = x.view(np.uint16).astype(np.uint32, order="C")
+        bits <<= 16
+        return bits.view(np.float32)
+    wide = _wide_dtype(dtype)
+    if dtype.itemsize <= 2 and wide == np.float32:
+        # numpy converts small floats one by one; a look-up is several times faster.
+        return _every_value(dtype).take(x.view(f"u{dtype.itemsize}"), mode="wrap")
+    if dtype == wide and x.flags.c_contiguous and x.flags.aligned:
+        return x
+    return x.astype(wide, order="C")
+
+
+def magnitude(x: Array) -> Array:
+    """The absolute values of complex numbers; NaN where either part is."""
+    x = x.astype(np.complex128, order="C")
+    return np.where(np.isnan(x), np.nan, np.abs(x))
+
+
+@lru_cache(maxsize=256)
+def _wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if kind_of(dtype) == "float":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return dtype.newbyteorder("=") if dtype.kind in "iu" else np.dtype(np.int8)
+
+
+@lru_cache(maxsize=32)
+def _every_value(dtype: np.dtype[Any]) -> Array:
+    patterns = np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}")
+    return patterns.view(dtype).astype(np.float32)

@@ -1,0 +1,207 @@
+"""The picture of a whole tensor: facets, axes, colour bar and legend."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from nbviz.tensors import colors, markup
+from nbviz.tensors.colors import Scale
+from nbviz.tensors.formatting import digits_between, format_number
+from nbviz.tensors.layout import Layout
+from nbviz.tensors.painting import Painting
+from nbviz.tensors.source import Array, Index
+
+_PALETTE = b"".join(colors.PALETTE)
+_RINGED = (colors.NAN, colors.POSINF, colors.NEGINF, colors.OVER, colors.UNDER)
+_MAX_RINGS = 4
+_GAP = 6
+_LINE = 13
+
+
+def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool) -> str:
+    facets, rows, columns = layout.grid
+    across = _facets_across(layout)
+    down = -(-facets // across)
+    room = (240, 128 if facets == 1 else 200) if compact else (512, 256 if facets == 1 else 320)
+    cell = _cell_size(layout, room[0] // across - (across > 1) * _GAP, room[1] // down)
+    width, height = round(columns * cell[0]), round(rows * cell[1])
+    captions = _captions(painting, layout) if facets > 1 else [[]]
+    longest = max((len(line) for caption in captions for line in caption), default=0)
+    pitch_x = max(width, round(5.6 * longest)) + _GAP
+    top = _LINE * len(captions[0])
+    pitch_y = top + height + _GAP
+    corners = [(at % across * pitch_x, at // across * pitch_y + top) for at in range(facets)]
+
+    body = _facets(painting.colors, corners, width, height)
+    if facets > 1:
+        texts = "".join(
+            f"<text x='{x}' y='{y - top + 10 + _LINE * at}'>{line}</text>"
+            for (x, y), caption in zip(corners, captions, strict=True)
+            for at, line in enumerate(caption)
+        )
+        body += f"<g font-family='sans-serif' font-size='10' fill='#7d8696'>{texts}</g>"
+    if min(cell) < 8:
+        body += _rings(painting, corners, cell)
+    full_width, full_height = across * pitch_x - _GAP, down * pitch_y - _GAP
+    picture = markup.svg_image(body, full_width, full_height, "heat map")
+
+    facet_name, row_name, column_name = (axis_title(group, names) for group in layout.groups)
+    side = ""
+    if facets == 1:
+        below = markup.axis_labels(["0", column_name, str(layout.sizes[2] - 1)], width)
+        if layout.groups[1]:
+            side = _column_of(["0", row_name, str(layout.sizes[1] - 1)], height, "right")
+    else:
+        parts = [f"facets: {facet_name}"]
+        for title, name, size in zip(
+            ("rows", "columns"), (row_name, column_name), layout.sizes[1:], strict=True
+        ):
+            if size > 1:
+                parts.append(f"{title}: {name} (0–{size - 1})")
+        style = f"font-size:11px;max-width:{max(full_width, 240)}px;{markup.MUTED}"
+        below = f'<div style="{style}">{" · ".join(parts)}</div>'
+    bar = _color_bar(painting.scales[0], full_height) if len(painting.scales) == 1 else ""
+    beside, under = ("", bar and _color_strip(painting.scales[0])) if compact else (bar, "")
+    return (
+        f'<div style="display:flex;column-gap:6px">{side}'
+        f"<div>{picture}{below}{under}{legend(painting)}</div>{beside}</div>"
+    )
+
+
+def axis_title(axes: Index, names: Sequence[str] | None) -> str:
+    if names is not None:
+        return markup.user_text(", ".join(names[axis] for axis in axes))
+    return f"{'axis' if len(axes) == 1 else 'axes'}&nbsp;{','.join(map(str, axes))}"
+
+
+def facet_label(layout: Layout, facet: int) -> str:
+    """The place of a facet of the picture, or the range of places that it pools."""
+    step = layout.steps[0]
+    first, last = facet * step, min((facet + 1) * step, layout.sizes[0]) - 1
+    places = (layout.facet_index(at) for at in sorted({first, last}))
+    return "–".join(",".join(map(str, place)) for place in places)
+
+
+def legend(painting: Painting) -> str:
+    chips = [
+        f'<span><span style="display:inline-block;width:9px;height:9px;border:{markup.BORDER};'
+        f'background-color:{colors.css(color)}"></span>&nbsp;{name}</span>'
+        for color, name in painting.legend.items()
+    ]
+    return (
+        f'<div style="font-size:11px;max-width:300px">{markup.row(chips, 8)}</div>' if chips else ""
+    )
+
+
+def data_url(image: Image.Image, format: str, **options: int) -> str:
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return f"data:image/{format};base64,{base64.b64encode(file.getbuffer()).decode()}"
+
+
+def _facets_across(layout: Layout) -> int:
+    facets, rows, columns = layout.grid
+    axes = layout.groups[0]
+    if len(axes) > 1 and layout.steps[0] == 1 and layout.shape[axes[-1]] <= 4:
+        return max(
+            layout.shape[axes[-1]],
+            min(facets, 4) // layout.shape[axes[-1]] * layout.shape[axes[-1]],
+        )
+    if facets <= 4 and columns <= 2 * rows:
+        return facets
+    return min(4, math.ceil(math.sqrt(facets)))
+
+
+def _cell_size(layout: Layout, width: int, height: int) -> tuple[float, float]:
+    """Whole pixels where there is room, and square unless that leaves a sliver."""
+    _, rows, columns = layout.grid
+    across, down = (
+        min(16, fit if fit < 2 else int(fit)) for fit in (width / columns, height / rows)
+    )
+    side = min(across, down)
+    return min(across, max(side, 48 // columns)), min(down, max(side, 48 // rows))
+
+
+def _captions(painting: Painting, layout: Layout) -> list[list[str]]:
+    captions = [[facet_label(layout, facet)] for facet in range(layout.grid[0])]
+    if len(painting.scales) > 1:
+        for caption, scale in zip(captions, painting.scales, strict=True):
+            low, high = _ends(scale)
+            caption.append(f"±{high}" if scale.low == -scale.high else f"{low}…{high}")
+    return captions
+
+
+def _facets(painted: Array, corners: list[tuple[int, int]], width: int, height: int) -> str:
+    """One PNG with a pixel for each cell, and a window on it for each facet."""
+    facets, rows, columns = painted.shape
+    image = Image.frombytes("P", (columns, facets * rows), painted.tobytes())
+    image.putpalette(_PALETTE[: 4 * (painted.item(painted.argmax()) + 1)], "RGBA")
+    png = data_url(image, "png", compress_level=1)
+    windows = "".join(
+        f"<svg x='{x}' y='{y}' width='{width}' height='{height}' preserveAspectRatio='none' "
+        f"viewBox='0 {at * rows} {columns} {rows}'><use href='#i'/></svg>"
+        for at, (x, y) in enumerate(corners)
+    )
+    return (
+        f"<defs><image id='i' width='{columns}' height='{facets * rows}' "
+        f"style='image-rendering:pixelated' href='{png}'/></defs>{windows}"
+    )
+
+
+def _rings(painting: Painting, corners: list[tuple[int, int]], cell: tuple[float, float]) -> str:
+    """Circles around rare cells, which are too small to catch the eye."""
+    rings = []
+    for color in _RINGED:
+        if color in painting.legend:
+            places = np.argwhere(painting.colors == color)
+            for facet, row, column in places.tolist() if len(places) <= _MAX_RINGS else ():
+                x = corners[facet][0] + (column + 0.5) * cell[0]
+                y = corners[facet][1] + (row + 0.5) * cell[1]
+                stroke = colors.PALETTE[color][:3].hex()
+                rings.append(f"<circle cx='{x:.1f}' cy='{y:.1f}' r='7' stroke='#{stroke}'/>")
+    return f"<g fill='none' stroke-width='2.5'>{''.join(rings)}</g>" if rings else ""
+
+
+def _ends(scale: Scale) -> tuple[str, str]:
+    digits = digits_between(scale.low, scale.high)
+    return format_number(scale.low, digits), format_number(scale.high, digits)
+
+
+def _gradient(scale: Scale, direction: str) -> str:
+    stops = [scale.first, scale.last]
+    shares = [0, 100]
+    if scale.first < colors.FALSE < scale.last:
+        stops.insert(1, colors.FALSE)
+        shares.insert(1, 100 * (colors.FALSE - scale.first) // (scale.last - scale.first))
+    listed = ",".join(
+        f"{colors.css(stop)} {share}%" for stop, share in zip(stops, shares, strict=True)
+    )
+    return f"background:linear-gradient(to {direction},{listed})"
+
+
+def _color_bar(scale: Scale, height: int) -> str:
+    height = max(height, 48)
+    low, high = _ends(scale)
+    labels = [high, "0", low] if scale.low == -scale.high != 0 else [high, low]
+    bar = f'<div style="min-width:8px;height:{height}px;{_gradient(scale, "top")}"></div>'
+    return bar + _column_of(labels, height, "left")
+
+
+def _color_strip(scale: Scale) -> str:
+    low, high = _ends(scale)
+    bar = f'<span style="display:inline-block;width:80px;height:7px;{_gradient(scale, "right")}">'
+    return f'<div style="font-size:11px">{low} {bar}</span> {high}</div>'
+
+
+def _column_of(labels: list[str], height: int, align: str) -> str:
+    style = (
+        f"display:flex;flex-direction:column;justify-content:space-between;height:{height}px;"
+        f"font-size:11px;line-height:1;text-align:{align};{markup.MUTED}"
+    )
+    return f'<div style="{style}">{"".join(f"<span>{label}</span>" for label in labels)}</div>'

@@ -1,0 +1,129 @@
+"""How a tensor of any rank is laid out as facets × rows × columns, and cut into bands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from nbviz.tensors.source import Box, Index
+
+BAND = 1 << 17
+"""Elements read at a time: few enough to stay in the processor's cache."""
+MAX_FACETS = 16
+
+Triple = tuple[int, int, int]
+
+
+class Band(NamedTuple):
+    """A box of the tensor, and the box that it fills in facets × rows × columns."""
+
+    box: Box
+    corner: Triple
+    extent: Triple
+
+
+@dataclass(frozen=True)
+class Layout:
+    shape: Index
+    groups: tuple[Index, Index, Index]
+    """The axes that run over facets, rows and columns. Axes of size 1 may be left out."""
+    steps: Triple
+    """How many facets, rows and columns one cell of the picture covers."""
+
+    @cached_property
+    def sizes(self) -> Triple:
+        return _sizes(self.shape, self.groups)
+
+    @cached_property
+    def grid(self) -> Triple:
+        facets, rows, columns = map(_ceil_div, self.sizes, self.steps)
+        return facets, rows, columns
+
+    @cached_property
+    def order(self) -> Index:
+        """All axes, slowest first."""
+        drawn = [axis for group in self.groups for axis in group]
+        return (*(axis for axis in range(len(self.shape)) if axis not in drawn), *drawn)
+
+    @cached_property
+    def whole(self) -> Band:
+        return Band(tuple(slice(0, dim) for dim in self.shape), (0, 0, 0), self.sizes)
+
+    def bands(self, limit: int | None = None) -> Iterator[Band]:
+        """Bands that cover the tensor, or evenly spaced ones with about `limit` elements in all."""
+        facets, rows, columns = self.sizes
+        if facets * rows * columns <= BAND:
+            yield self.whole
+            return
+        # A band is a run along one axis, at a single place on slower axes and whole on faster ones.
+        dims = [self.shape[axis] for axis in self.order]
+        cut = next(at for at in range(len(dims)) if math.prod(dims[at + 1 :]) <= BAND)
+        inner = math.prod(dims[cut + 1 :])
+        run = BAND // inner
+        if inner == columns and run > self.steps[1]:
+            run -= run % self.steps[1]  # Whole cells pool in one step.
+        runs = _ceil_div(dims[cut], run)
+        total = math.prod(dims[:cut]) * runs
+        count = total if limit is None else min(total, max(2, limit // (run * inner)))
+        box = list(self.whole.box)
+        for number in range(count):
+            outer, start = divmod(number * (total - 1) // (count - 1), runs)
+            start *= run
+            stop = min(start + run, dims[cut])
+            box[self.order[cut]] = slice(start, stop)
+            first, length = (outer * dims[cut] + start) * inner, (stop - start) * inner
+            for at in reversed(range(cut)):
+                outer, place = divmod(outer, dims[at])
+                box[self.order[at]] = slice(place, place + 1)
+            line, column = divmod(first, columns)
+            lines = _ceil_div(length, columns)
+            extent = (_ceil_div(lines, rows), min(lines, rows), min(length, columns))
+            yield Band(tuple(box), (*divmod(line, rows), column), extent)
+
+    def facet_index(self, facet: int) -> Index:
+        """The place of a facet on the facet axes."""
+        index = []
+        for axis in reversed(self.groups[0]):
+            facet, place = divmod(facet, self.shape[axis])
+            index.append(place)
+        return tuple(reversed(index))
+
+
+@lru_cache(maxsize=1024)
+def choose_layout(shape: Index, cells: int, facets: Index | None = None) -> Layout:
+    """The layout that shows all of a non-empty tensor in at most `cells` cells."""
+    axes = tuple(axis for axis, dim in enumerate(shape) if dim > 1)
+    if facets is None:
+        groups = _natural_groups(shape, axes)
+    else:
+        rest = tuple(axis for axis in axes if axis not in facets)
+        groups = (tuple(axis for axis in facets if axis in axes), rest[:-1], rest[-1:])
+    count, rows, columns = _sizes(shape, groups)
+    facet_step = _ceil_div(count, MAX_FACETS)
+    budget = cells // _ceil_div(count, facet_step)
+    side = math.isqrt(budget)
+    row_step = _ceil_div(rows, min(max(side, budget // columns), 2 * side, 128))
+    column_step = _ceil_div(columns, min(budget // _ceil_div(rows, row_step), 2 * side))
+    return Layout(shape, groups, (facet_step, row_step, column_step))
+
+
+def _natural_groups(shape: Index, axes: Index) -> tuple[Index, Index, Index]:
+    if len(axes) > 2:
+        third, rows, columns = (shape[axis] for axis in axes[-3:])
+        if columns <= 4 and min(third, rows) >= 16:  # Pictures with their channels last.
+            return ((*axes[:-3], axes[-1]), axes[-3:-2], axes[-2:-1])
+        if rows * columns < 64 and math.prod(shape) > MAX_FACETS * rows * columns:
+            return ((), axes[:1], axes[1:])  # Many small kernels: a row for each filter.
+    return (axes[:-2], axes[-2:-1], axes[-1:])
+
+
+def _sizes(shape: Index, groups: tuple[Index, Index, Index]) -> Triple:
+    facets, rows, columns = (math.prod(shape[axis] for axis in group) for group in groups)
+    return facets, rows, columns
+
+
+def _ceil_div(total: int, part: int) -> int:
+    return -(-total // part)

@@ -1,0 +1,71 @@
+"""Pieces of HTML that survive JupyterLab's sanitiser and suit both themes.
+
+So: inline styles only, no text colour, translucent fills, and pictures as data URLs.
+"""
+
+from html import escape
+
+MUTED = "opacity:.7"
+MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px"
+BORDER = "1px solid rgba(128,140,160,0.35)"
+FONT = "font-family:system-ui,sans-serif;font-size:12px;line-height:1.5;text-align:left"
+UNTHEMED = "background:none;color:inherit;padding:0"
+"""Undoes what Jupyter does to `code` and `pre`."""
+
+_PILL = "padding:1px 8px;border-radius:9px;background-color:"
+_MAX_LABEL = 120
+
+
+def user_text(text: str) -> str:
+    """Text that is not ours. MathJax leaves `code` alone."""
+    if len(text) > _MAX_LABEL:
+        text = f"{text[: _MAX_LABEL // 2]}…{text[-_MAX_LABEL // 2 :]}"
+    return f'<code style="{UNTHEMED};font-size:12px">{escape(text)}</code>'
+
+
+def muted(html: str) -> str:
+    return f'<span style="{MUTED}">{html}</span>'
+
+
+def pill(html: str) -> str:
+    return f'<span style="{_PILL}rgba(128,140,170,0.18)">{html}</span>'
+
+
+def warning(html: str) -> str:
+    return f'<b style="{_PILL}rgba(224,0,224,0.22)">{html}</b>'
+
+
+def row(parts: list[str], gap: int = 6, align: str = "baseline") -> str:
+    """Parts side by side, wrapping where there is no room."""
+    style = f"display:flex;flex-wrap:wrap;align-items:{align};column-gap:{gap}px;row-gap:4px"
+    return f'<div style="{style}">{" ".join(parts)}</div>'
+
+
+def axis_labels(labels: list[str], width: int) -> str:
+    """Labels spread along the bottom of a picture."""
+    style = f"display:flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
+    spans = "".join(f"<span>{label}</span>" for label in labels)
+    return f'<div style="{style};font-size:11px;{MUTED}">{spans}</div>'
+
+
+def details(title: str, body: str, *, is_open: bool = False) -> str:
+    return (
+        f'<details{" open" if is_open else ""} style="margin-top:4px">'
+        f'<summary style="cursor:pointer">{title}</summary>{body}</details>'
+    )
+
+
+def frame(body: str) -> str:
+    """The border around a whole output."""
+    style = f"display:inline-block;box-sizing:border-box;max-width:100%;{FONT};border:{BORDER}"
+    return f'<div class="nbviz-tensor" style="{style};border-radius:8px;padding:10px 14px">{body}</div>'
+
+
+def svg_image(body: str, width: int, height: int, alt: str) -> str:
+    """An SVG picture. `body` quotes with `'`, and holds none of the user's text."""
+    svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}'>{body}</svg>"
+    url = svg.replace("#", "%23").replace("<", "%3C").replace(">", "%3E")
+    return (
+        f'<img alt="{alt}" width="{width}" height="{height}" style="display:block;margin:0" '
+        f'src="data:image/svg+xml,{url}">'
+    )

@@ -1,0 +1,75 @@
+"""Mean and standard deviation in float64, safe from overflow, underflow and cancellation."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nbviz.tensors.source import Array
+
+# BLAS starts threads for longer dot products, which stalls when the cores are busy.
+_DOT = 8192
+_ONES = np.ones(_DOT)
+
+
+class Moments:
+    """Gathers the finite values of a tensor, a part at a time."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.low: float = math.inf
+        self.high: float = -math.inf
+        self._parts: list[tuple[int, float, float]] = []
+
+    def add(self, values: Array, low: float, high: float) -> None:
+        """Take in a flat array whose extremes are `low` and `high`."""
+        if low == high:
+            self.add_constant(low, values.size)
+            return
+        wide = values.astype(np.float64)
+        exponent = math.frexp(max(-low, high))[1] - 1
+        if abs(exponent) > 300:  # Squares would leave the range of float64.
+            np.ldexp(wide, -exponent, out=wide)
+        else:
+            exponent = 0
+        mean, square = _mean_and_square(wide)
+        variance = square - mean * mean
+        if variance < 1e-3 * square:  # Most digits cancelled: measure again around the mean.
+            wide -= mean
+            rest, square = _mean_and_square(wide)
+            mean, variance = mean + rest, max(0.0, square - rest * rest)
+        scale = 2.0**exponent
+        self._record(values.size, low, high, mean * scale, math.sqrt(variance) * scale)
+
+    def add_constant(self, value: float, count: int) -> None:
+        self._record(count, value, value, float(value), 0.0)
+
+    def _record(self, count: int, low: float, high: float, mean: float, std: float) -> None:
+        self.count += count
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        self._parts.append((count, mean, std))
+
+    def mean_and_std(self) -> tuple[float, float]:
+        if len(self._parts) == 1 or self.low == self.high:
+            return self._parts[0][1:]
+        # Measured from the first part's mean, so that a large offset costs no digits; halved,
+        # so that the distance between any two floats is a float.
+        pivot = self._parts[0][1] / 2
+        parts = [
+            (count / self.count, mean / 2 - pivot, std / 2) for count, mean, std in self._parts
+        ]
+        shift = math.fsum(weight * mean for weight, mean, _ in parts)
+        spreads = (math.sqrt(weight) * math.hypot(std, mean - shift) for weight, mean, std in parts)
+        return 2 * (pivot + shift), 2 * math.hypot(*spreads)
+
+
+def _mean_and_square(values: Array) -> tuple[float, float]:
+    body = values.size - values.size % _DOT
+    tail = values[body:]
+    total, squares = float(tail.dot(_ONES[: tail.size])), float(tail.dot(tail))
+    if body:
+        rows = values[:body].reshape(-1, _DOT)
+        total += sum(np.vecdot(rows, _ONES).tolist())
+        squares += sum(np.vecdot(rows, rows).tolist())
+    return total / values.size, squares / values.size

@@ -1,0 +1,77 @@
+"""A small tensor as a tinted table of its numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbviz.tensors import colors, markup
+from nbviz.tensors.formatting import digits_between, format_number, own_precision
+from nbviz.tensors.heatmap import axis_title, facet_label
+from nbviz.tensors.layout import Layout
+from nbviz.tensors.painting import Painting
+from nbviz.tensors.source import Array
+
+_TINTS = [colors.css(color, 0.5) for color in range(len(colors.PALETTE))]
+
+
+def fits_as_numbers(layout: Layout, compact: bool) -> bool:
+    facets, rows, columns = layout.sizes
+    if layout.steps != (1, 1, 1):
+        return False
+    if facets == rows == 1:
+        return columns <= (12 if compact else 32)
+    if compact:
+        return columns <= 4 and facets * rows <= 8
+    return columns <= 10 and rows <= 16 and facets * rows * columns <= 100
+
+
+def number_table(
+    items: Array, painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool
+) -> str:
+    facets, rows, columns = layout.sizes
+    cells = _cells(items.transpose(layout.order).reshape(-1), painting)
+    if facets == rows == 1:  # A vector wraps.
+        return _grid(cells, min(columns, 4 if compact else 8))
+    tables = []
+    for facet in range(facets):
+        parts = [markup.muted(label) for label in ("", *map(str, range(columns)))]
+        for row in range(rows):
+            start = (facet * rows + row) * columns
+            parts += [markup.muted(f"{row}&nbsp;"), *cells[start : start + columns]]
+        if facets > 1:
+            parts[0] = f"<b>[{facet_label(layout, facet)}]</b>"
+        tables.append(_grid(parts, columns + 1))
+    titles = zip(("facets", "rows", "columns"), layout.groups, strict=True)
+    axes = " · ".join(f"{title}: {axis_title(group, names)}" for title, group in titles if group)
+    note = f'<div style="font-size:11px;{markup.MUTED}">{axes}</div>'
+    return f'<div style="max-width:640px">{markup.row(tables, 16, "flex-start")}{note}</div>'
+
+
+def _cells(items: Array, painting: Painting) -> list[str]:
+    values = items.tolist()
+    scale = painting.scales[0] if painting.scales else None
+    digits = max(4, digits_between(scale.low, scale.high)) if scale else 4
+    if all(
+        isinstance(value, float) and value.is_integer() and abs(value) < 1e6 for value in values
+    ):
+        values = [int(value) for value in values]
+    cells = []
+    tints = painting.colors.reshape(-1).tolist()
+    for item, value, tint in zip(np.asarray(items), values, tints, strict=True):
+        if value is None:
+            cells.append(markup.muted("--"))
+            continue
+        text = own_precision(item) if len(values) == 1 else format_number(value, digits)
+        title = f' title="{own_precision(item)}"' if isinstance(value, float) else ""
+        style = f"padding:1px 5px;background-color:{_TINTS[tint]}"
+        cells.append(f'<span{title} style="{style}">{text}</span>')
+    return cells
+
+
+def _grid(cells: list[str], columns: int) -> str:
+    style = (
+        f"display:inline-grid;grid-template-columns:{'auto ' * columns};gap:1px;text-align:right"
+    )
+    return f'<div style="{style};{markup.MONO}">{"".join(cells)}</div>'

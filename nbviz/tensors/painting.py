@@ -1,0 +1,67 @@
+"""The colour of every cell of a summary's overview, and what the colours mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbviz.tensors import colors
+from nbviz.tensors.colors import Scale, ScaleOption
+from nbviz.tensors.formatting import format_number
+from nbviz.tensors.source import Array
+from nbviz.tensors.summary import Overview, Summary
+
+
+@dataclass(frozen=True, slots=True)
+class Painting:
+    colors: Array
+    scales: list[Scale]
+    """One for all facets, one for each, or none where colours are categories."""
+    legend: dict[int, str]
+    """The colours in use that are on no scale."""
+
+
+def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting:
+    cells, blank = overview.cells, overview.blank
+    pooled = overview.layout.steps != (1, 1, 1)
+    low, high = summary.min, summary.max
+    scales = []
+    names = {colors.BLANK: "masked" if summary.masked else "not read"}
+    if summary.kind == "bool":
+        painted = np.array([colors.FALSE, colors.MIXED, colors.TRUE], np.uint8)
+        painted = painted.take((cells * 2).astype(np.intp), mode="clip")
+        names |= {colors.FALSE: "False", colors.TRUE: "True", colors.MIXED: "both"}
+    elif (
+        isinstance(low, int)
+        and isinstance(high, int)
+        and high - low < colors.MAX_CATEGORIES
+        and option == "auto"
+        and not pooled
+    ):
+        painted = (cells - low).astype(np.uint8) + colors.FIRST_CATEGORY
+        for value in range(low, high + 1):
+            names[colors.FIRST_CATEGORY + value - low] = format_number(value)
+    else:
+        cells = cells.astype(np.float64)
+        if blank is not None:
+            cells[blank] = np.nan
+        scales = colors.choose_scales(cells, option)
+        with np.errstate(all="ignore"):
+            if len(scales) == 1:
+                painted = scales[0].paint(cells)
+            else:
+                painted = np.stack(list(map(Scale.paint, scales, cells)))
+        names |= {
+            colors.NAN: "NaN",
+            colors.POSINF: "+inf",
+            colors.NEGINF: "−inf",
+            colors.OVER: "above the scale",
+            colors.UNDER: "below the scale",
+        }
+    if blank is not None:
+        painted[blank] = colors.BLANK
+    used = painted.tobytes()
+    return Painting(
+        painted, scales, {color: name for color, name in names.items() if color in used}
+    )

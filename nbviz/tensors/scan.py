@@ -1,0 +1,99 @@
+"""The one pass over a tensor's values, in bounded memory."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from nbviz.tensors.dtypes import Kind, kind_of, magnitude, widen
+from nbviz.tensors.layout import Band, Layout
+from nbviz.tensors.moments import Moments
+from nbviz.tensors.pooling import Extremes
+from nbviz.tensors.source import Array, Index, Values, read
+
+SAMPLE = 1 << 14
+"""Up to this many values make the histogram. All else is exact."""
+
+# Multiples of the golden ratio spread evenly and fall in step with no axis. No random state is used.
+_SPREAD = np.arange(1, SAMPLE + 1) * ((math.sqrt(5) - 1) / 2) % 1
+
+
+class Scan:
+    """Counts, moments, a sample and the cells of the picture. Call with numpy's errors ignored."""
+
+    def __init__(self, values: Values, layout: Layout, limit: int | None = None) -> None:
+        self.kind: Kind | None = None
+        self.seen = self.nan = self.posinf = self.neginf = self.zeros = self.masked = 0
+        self.first_nonfinite: Index | None = None
+        self.moments = Moments()
+        self.extremes = Extremes(layout)
+        self._layout = layout
+        self._samples: list[Array] = []
+        bands = list(layout.bands(limit))
+        self._total = sum([math.prod(band.extent) for band in bands])
+        for band in bands:
+            self._add(band, read(values, band.box))
+
+    def sorted_sample(self) -> Array:
+        """All finite values of a small tensor, or a sample of those of a large one."""
+        sample = np.concatenate(self._samples)
+        if self.nan or self.posinf or self.neginf:
+            sample = sample[np.isfinite(sample)]
+        sample.sort()
+        return sample
+
+    def _add(self, band: Band, raw: Array) -> None:
+        raw = raw.transpose(self._layout.order)
+        mask = None
+        if type(raw) is not np.ndarray:
+            raw, mask = np.ma.getdata(raw), np.ma.getmaskarray(raw).reshape(band.extent)
+        self.kind = kind_of(raw.dtype)
+        raw = raw.reshape(band.extent)
+        values = magnitude(raw) if self.kind == "complex" else widen(raw)
+        low, high = self.extremes.add(band, values, mask)
+        flat = values.reshape(-1) if mask is None else values[~mask]
+        self._sample(flat)
+        self.seen += values.size
+        self.masked += values.size - flat.size
+        if flat.size and not (math.isfinite(low) and math.isfinite(high)):
+            flat = self._set_aside_nonfinite(band, values, flat, mask)
+            if flat.size:
+                low, high = flat.min().item(), flat.max().item()
+        if flat.size:
+            self.moments.add(flat, low, high)
+            if low <= 0 <= high:
+                self.zeros += int(np.count_nonzero(flat == 0))
+
+    def _sample(self, flat: Array) -> None:
+        if self._total > SAMPLE:
+            start = self.seen * SAMPLE // self._total
+            stop = (self.seen + flat.size) * SAMPLE // self._total
+            flat = flat.take(_places(start, stop, flat.size))
+        self._samples.append(flat)
+
+    def _set_aside_nonfinite(
+        self, band: Band, values: Array, flat: Array, mask: Array | None
+    ) -> Array:
+        """Count and locate NaN and inf, and return the other values."""
+        finite: Array = flat[np.isfinite(flat)]
+        nan, posinf = int(np.count_nonzero(np.isnan(flat))), int(np.count_nonzero(flat == np.inf))
+        self.nan += nan
+        self.posinf += posinf
+        self.neginf += flat.size - finite.size - nan - posinf
+        corner = tuple(part.start for part in band.box)
+        if self.first_nonfinite is None or corner < self.first_nonfinite:
+            fine = np.isfinite(values) if mask is None else np.isfinite(values) | mask
+            order = self._layout.order
+            fine = fine.reshape([band.box[axis].stop - corner[axis] for axis in order])
+            fine = fine.transpose([order.index(axis) for axis in range(len(order))])
+            inside = np.unravel_index(fine.argmin(), fine.shape)
+            first = tuple(start + int(place) for start, place in zip(corner, inside, strict=True))
+            self.first_nonfinite = min(first, self.first_nonfinite or first)
+        return finite
+
+
+@lru_cache(maxsize=16)
+def _places(start: int, stop: int, size: int) -> Array:
+    return (_SPREAD[start:stop] * size).astype(np.intp)

@@ -1,0 +1,169 @@
+"""The text repr, in PyTorch's form, on numpy alone."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbviz.tensors.dtypes import kind_of
+from nbviz.tensors.source import Array, Box, Index, Info, Source, TextForm, Values, read
+
+
+@dataclass(frozen=True, slots=True)
+class PrintOptions:
+    """The options of `torch.set_printoptions`."""
+
+    precision: int = 4
+    threshold: float = 1000
+    edgeitems: int = 3
+    linewidth: int = 80
+    sci_mode: bool | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Excerpt:
+    """The values that the text shows."""
+
+    items: Array
+    edge: int | None
+    """How many are kept at each end of each axis, or `None` if all are."""
+
+
+def tensor_text(source: Source) -> str:
+    """The repr of a live tensor, under PyTorch's print options if it is imported."""
+    if source.own_repr is not None:
+        return source.own_repr()
+    torch = sys.modules.get("torch")
+    options = PrintOptions(**torch._tensor_str.get_printoptions()) if torch else PrintOptions()
+    excerpt = None
+    if (values := source.values) is not None:
+        long = math.prod(values.shape) > options.threshold
+        excerpt = take_excerpt(values, options.edgeitems if long else None)
+    return format_text(source.info, source.form, excerpt, options)
+
+
+def take_excerpt(values: Values, edge: int | None) -> Excerpt:
+    """Copy the `edge` items at both ends of every axis."""
+    shape = values.shape
+
+    def gather(box: Box) -> Array:
+        for axis in range(len(box), len(shape)):
+            dim = shape[axis]
+            if edge is not None and dim > 2 * edge:
+                ends = [gather((*box, slice(0, edge))), gather((*box, slice(dim - edge, dim)))]
+                return np.concatenate(ends, axis)
+            box = (*box, slice(0, dim))
+        return read(values, box)
+
+    if edge == 0 and len(shape) > 1:
+        return Excerpt(np.empty(0), edge)
+    return Excerpt(gather(()).copy(), edge)
+
+
+def excerpt_size(shape: Index, edge: int) -> int:
+    return math.prod([min(dim, 2 * edge) for dim in shape])
+
+
+def format_text(info: Info, form: TextForm, excerpt: Excerpt | None, options: PrintOptions) -> str:
+    """The repr of a tensor; without an excerpt, that of a tensor that has no values."""
+    indent = len(form.name) + 1
+    empty = 0 in info.shape
+    inferred = [form.default_float]
+    if excerpt is None:
+        body, with_size = "...", True
+    elif empty:
+        body, with_size = "[]", len(info.shape) != 1
+    else:
+        body = _body(excerpt, info.shape, indent, options)
+        with_size = options.edgeitems == 0 or excerpt.edge == 0
+        inferred += ["int64", "bool"]
+        inferred.append("complex128" if form.default_float == "float64" else "complex64")
+    suffixes = [
+        form.device and f"device='{form.device}'",
+        with_size and f"size={info.shape}",
+        info.dtype not in inferred and f"dtype={form.dtype_prefix}{info.dtype}",
+        f"grad_fn=<{info.grad_fn}>"
+        if info.grad_fn
+        else info.requires_grad and "requires_grad=True",
+        form.tangent and f"tangent={form.tangent}",
+    ]
+    text = f"{form.name}({body}"
+    column = len(text.rpartition("\n")[2]) + 2  # PyTorch counts two more on this line alone.
+    for suffix in suffixes:
+        if isinstance(suffix, str):
+            column += len(suffix) + 2
+            if column > options.linewidth:
+                text += ",\n" + " " * indent + suffix
+                column = indent + len(suffix)
+            else:
+                text += ", " + suffix
+    return f"{form.heading}{text})"
+
+
+def _body(excerpt: Excerpt, shape: tuple[Any, ...], indent: int, options: PrintOptions) -> str:
+    edge = excerpt.edge
+    if edge == 0 and shape:
+        return "[...]"
+    words, width = _words(excerpt.items, options)
+    rank = len(shape)
+
+    def nest(axis: int, rest: Iterator[str]) -> str:
+        cut = edge is not None and shape[axis] > 2 * edge
+        margin = " " * (indent + axis + 1)
+        count = excerpt.items.shape[axis]
+        if axis < rank - 1:
+            parts = [nest(axis + 1, rest) for _ in range(count)]
+            if cut:
+                parts.insert(count // 2, "...")
+        else:
+            row = [next(rest) for _ in range(count)]
+            if cut:
+                row.insert(count // 2, " ...")
+            fit = max(1, int((options.linewidth - indent - axis) // (width + 2)))
+            parts = [", ".join(row[start : start + fit]) for start in range(0, len(row), fit)]
+        return "[" + ("," + "\n" * max(1, rank - axis - 1) + margin).join(parts) + "]"
+
+    return nest(0, iter(words)) if rank else words[0]
+
+
+def _words(items: Array, options: PrintOptions) -> tuple[list[str], int]:
+    """Each item as text, and the width that line breaks assume for all of them."""
+    kind = kind_of(items.dtype)
+    items = items.reshape(-1)
+    if kind == "float":
+        return _float_words(items.astype(np.float64).tolist(), options)
+    if kind == "complex":
+        items = items.astype(np.complex128)
+        real, real_width = _float_words(items.real.tolist(), options)
+        imag, imag_width = _float_words(items.imag.tolist(), options)
+        pairs = zip(real, map(str.lstrip, imag), strict=True)
+        words = [f"{first}{'' if second[0] == '-' else '+'}{second}j" for first, second in pairs]
+        return words, real_width + imag_width + 1
+    words = [str(item) for item in items.tolist()]
+    width = max(map(len, words))
+    return [word.rjust(width) for word in words], width
+
+
+def _float_words(values: list[float], options: PrintOptions) -> tuple[list[str], int]:
+    # Zeros, NaN and inf have no say in the notation or the width.
+    deciding = [at for at, value in enumerate(values) if 0 < abs(value) < math.inf]
+    sizes = [abs(values[at]) for at in deciding]
+    scientific = options.sci_mode if sizes else False
+    if scientific is None:
+        least, most = min(sizes), max(sizes)
+        scientific = most / least > 1000 or most > 1e8 or least < 1e-4
+    spell: Callable[[float], str]
+    if scientific:
+        spell = f"%.{options.precision}e".__mod__
+    elif all(map(float.is_integer, sizes)):
+        spell = "%#.0f".__mod__
+    else:
+        spell = f"%.{options.precision}f".__mod__
+    words = list(map(spell, values))
+    width = max([len(words[at]) for at in deciding], default=1)
+    return [word.rjust(width) for word in words], width
