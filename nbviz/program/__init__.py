@@ -1,6 +1,19 @@
 """The program model that every reader produces and every view draws."""
 
+from nbviz.program.feed_fetch import FeedFetchError, has_feed_operators, has_fetch_operators
 from nbviz.program.model import Block, Op, Program
+from nbviz.program.text import page_text
 from nbviz.program.var import Dim, Role, Var
 
-__all__ = ["Block", "Dim", "Op", "Program", "Role", "Var"]
+__all__ = [
+    "Block",
+    "Dim",
+    "FeedFetchError",
+    "Op",
+    "Program",
+    "Role",
+    "Var",
+    "has_feed_operators",
+    "has_fetch_operators",
+    "page_text",
+]

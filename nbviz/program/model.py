@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +47,12 @@ class Op:
     @property
     def output_vars(self) -> list[Var]:
         return [var for slot in self.outputs.values() for var in slot]
+
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        from nbviz.program.text import to_string
+
+        return to_string(self, throw_on_error, with_details)
 
     def __repr__(self) -> str:
         return f"Op({self.id!r})"
@@ -119,6 +125,12 @@ class Block:
         writes = bind_outputs(self, outputs)
         return self.add(Op(type, reads, writes, dict(attrs or {}), path, list(blocks)))
 
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        from nbviz.program.text import to_string
+
+        return to_string(self, throw_on_error, with_details)
+
     def __repr__(self) -> str:
         return f"Block({self.idx}, {len(self.ops)} ops)"
 
@@ -140,6 +152,8 @@ class Program:
         """What the viewer should tell the user about the program as a whole."""
         self.origin: Any = None
         """The reader's own record of this program."""
+        self.runner: Callable[[Any], Program] | None = None
+        """Runs the source for `nbviz.trace` and gives a new program, where that is possible."""
 
     def global_block(self) -> Block:
         return self.blocks[0]
@@ -177,6 +191,12 @@ class Program:
     def validate(self) -> None:
         """Raise `InvalidProgramError` for the first broken rule of the model."""
         validate(self)
+
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        from nbviz.program.text import to_string
+
+        return to_string(self, throw_on_error, with_details)
 
     def __repr__(self) -> str:
         return f"Program({self.name!r}, {sum(len(block.ops) for block in self.blocks)} ops)"

@@ -94,5 +94,11 @@ class Var:
             size *= dim
         return size
 
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        from nbviz.program.text import to_string
+
+        return to_string(self, throw_on_error, with_details)
+
     def __repr__(self) -> str:
         return f"Var({self.name!r}, shape={self.shape}, dtype={self.dtype!r})"

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable
+from itertools import takewhile
 
 from onnx import NodeProto
 
 from nbviz.program import Block, Op, Var
+from nbviz.program.privacy import user_location
 
 Scope = tuple[str, ...]
 
 _MAX_DEPTH = 32
 _PATH = re.compile(r"[\w.:/ \[\]()-]*")
-_FRAME = re.compile(r'^\s*File "(.+)", line (\d+)|^(.+\.py)\((\d+)\): ', re.MULTILINE)
-_INSIDE_TORCH = re.compile(r"[/\\]torch[/\\]")
 
 
 class Scopes:
@@ -27,12 +25,13 @@ class Scopes:
         """Set the scope and location of `op`, and say whether the node tells its scope."""
         if entries := node.metadata_props:
             metadata = {entry.key: entry.value for entry in entries}
-            op.location = _location(reversed(_frames(metadata.get("pkg.torch.onnx.stack_trace"))))
+            stack = metadata.get("pkg.torch.onnx.stack_trace", "")
+            op.location = user_location(reversed(stack.splitlines()))
             if namespace := metadata.get("namespace"):
                 op.scope = self._from_namespace(namespace.rpartition("/")[0])
                 return True
         elif stack := node.doc_string:
-            op.location = _location(_frames(stack))
+            op.location = user_location(stack.splitlines())
         # Converters from TensorFlow join the names of fused ops with semicolons.
         path, slash, _ = op.name.partition(";")[0].rpartition("/")
         if path not in self._known:
@@ -79,15 +78,5 @@ def start_at(block: Block, outer: Scope) -> None:
 
 
 def _common(scopes: list[Scope]) -> Scope:
-    return tuple(os.path.commonprefix(scopes))
-
-
-def _frames(stack: str | None) -> list[tuple[str, str]]:
-    return [(a or c, b or d) for a, b, c, d in _FRAME.findall(stack or "")]
-
-
-def _location(innermost_first: Iterable[tuple[str, str]]) -> str | None:
-    for path, line in innermost_first:
-        if not _INSIDE_TORCH.search(path):
-            return re.split(r"[/\\]", path)[-1] + f":{line}"
-    return None
+    levels = takewhile(lambda names: len(set(names)) == 1, zip(*scopes, strict=False))
+    return tuple(names[0] for names in levels)

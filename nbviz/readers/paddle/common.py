@@ -1,0 +1,66 @@
+"""What Paddle's two program formats share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from nbviz.program import Dim, Op, Program, Var
+from nbviz.program.desc import TENSOR_ATTRS
+
+_MAX_SCOPE_DEPTH = 32
+_FILLING_OPS = frozenset({"fill_constant", "full", "full_int_array"})
+
+
+def shape_of(dims: Iterable[int]) -> tuple[Dim, ...]:
+    return tuple(None if dim < 0 else dim for dim in dims)
+
+
+@lru_cache(maxsize=1024)
+def shortest_float32(value: float) -> float:
+    """The shortest decimal that is this float32: 0.1, not 0.10000000149."""
+    return float(str(np.float32(value)))
+
+
+def take_scope(op: Op, program: Program) -> None:
+    """Move the op's `struct_name` or `op_namescope` from its attributes to its scope."""
+    classes, names = op.attrs.pop("struct_name", ""), op.attrs.pop("op_namescope", "")
+    op.scope = tuple(filter(None, (classes or names).split("/")))[:_MAX_SCOPE_DEPTH]
+    if classes and op.scope not in program.scope_types:
+        for depth, name in enumerate(op.scope, 1):
+            program.scope_types[op.scope[:depth]] = re.sub(r"_\d+$", "", name)
+
+
+def take_constants(op: Op) -> None:
+    """Turn a tensor's elements into a constant, and mark the result of an op that only fills."""
+    outputs = op.output_vars
+    output = outputs[0] if len(outputs) == 1 else Var("")
+    if op.type.startswith(("assign_value", "set_value")):
+        for name in TENSOR_ATTRS.intersection(op.attrs):
+            if elements := op.attrs.pop(name):
+                shape = shape_of(op.attrs.get("shape") or [len(elements)])
+                constant = op.attrs[name] = Var(name, shape, output.dtype, role="constant")
+                _fill(constant, elements)
+                if op.type == "assign_value" and output.role == "value":
+                    _fill(output, elements)
+    elif op.type in _FILLING_OPS and not op.input_vars and output.role == "value":
+        _fill(output, op.attrs.get("str_value") or op.attrs.get("value"))
+
+
+def _fill(var: Var, elements: Any) -> None:
+    if var.size is None or var.dtype is None or elements is None:
+        return
+    try:
+        if isinstance(elements, str):
+            elements = int(elements) if elements.lstrip("-").isdigit() else float(elements)
+        with np.errstate(all="ignore"):
+            array = np.array(elements).astype(var.dtype)
+        shape: Any = var.shape
+        filled = np.broadcast_to(array.reshape(shape if array.size == var.size else ()), shape)
+    except (OverflowError, TypeError, ValueError):
+        return
+    var.role, var.read = "constant", partial(np.asarray, filled)

@@ -1,0 +1,159 @@
+"""Paddle 3's format: PIR, saved as JSON."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from nbviz.errors import NbvizError
+from nbviz.program import Block, Op, Program, Var
+from nbviz.program.desc import Declaration
+from nbviz.program.feed_fetch import in_column_order
+from nbviz.program.privacy import without_folder
+from nbviz.program.validate import MAX_BLOCK_DEPTH
+from nbviz.readers.paddle import slots
+from nbviz.readers.paddle.common import shape_of, shortest_float32, take_constants, take_scope
+
+_DTYPES = {
+    "ui8": "uint8",
+    "bf16": "bfloat16",
+    "f8e4m3fn": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"c{bits}": f"complex{bits}" for bits in (64, 128)},
+    "vec": "list",
+}
+_PLACES = {0: "undefined", 1: "cpu", 2: "gpu"}
+_BODY_LABELS = {"if": ("then", "else"), "pylayer": ("forward", "backward")}
+_PARAMETER_FLAGS = ("is_distributed", "is_parameter", "need_clip")
+_RESULT_FLAGS = ("persistable", "stop_gradient", "trainable")
+
+
+def parse(data: bytes) -> Any:
+    try:
+        document = json.loads(data)
+    except ValueError as error:
+        raise NbvizError(f"it is truncated, or not valid JSON ({error})") from error
+    if document.get("base_code", {}).get("magic") != "pir":
+        raise NbvizError("it is JSON, but not a Paddle PIR program")
+    return document
+
+
+def read_pir(document: Any, name: str) -> Program:
+    """The program, not yet grouped by phase: a live one first learns its scopes."""
+    program = Program(name, format="Paddle PIR")
+    (region,) = document["program"]["regions"]
+    (top,) = region["blocks"]
+    _Builder(program).fill(program.global_block(), top, depth=0)
+    ops = program.global_block().ops
+    feeds = in_column_order([op for op in ops if op.type == "feed"])
+    feeds += [op for op in ops if op.type == "data"]
+    program.feeds = [var for op in feeds for var in op.output_vars if var.role == "value"]
+    for op in in_column_order([op for op in ops if op.type == "fetch"]):
+        program.fetches += [var for var in op.output_vars if var.role == "value"] or op.input_vars
+    for block in program.blocks:
+        block.vars = {var.name: var for var in block.vars.values()}
+    return program
+
+
+class _Builder:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.values: dict[int, Var] = {}
+
+    def fill(self, block: Block, source: Any, depth: int) -> None:
+        if depth > MAX_BLOCK_DEPTH:
+            raise NbvizError(f"blocks are nested more than {MAX_BLOCK_DEPTH} deep")
+        block.args = [self.define(arg["#"], arg["TT"]) for arg in source.get("args", [])]
+        block.vars.update((var.name, var) for var in block.args)
+        for entry in source["ops"]:
+            op = self.parameter(entry) if entry["#"] == "p" else self.op(entry, block, depth)
+            if op.type == "yield":
+                block.results = op.input_vars
+            block.add(op)
+
+    def parameter(self, entry: Any) -> Op:
+        *flags, name = entry["A"]
+        var = self.define(entry["O"]["%"], entry["O"]["TT"])
+        var.name, var.role = name, "parameter"
+        stated = [*zip(_PARAMETER_FLAGS, flags, strict=False)]
+        stated += zip(_RESULT_FLAGS, entry.get("OA", ()), strict=False)
+        var.origin.details = {flag: bool(value) for flag, value in stated}
+        self.program.parameters.append(var)
+        return Op("parameter", outputs={"out": [var]}, attrs={"parameter_name": name})
+
+    def op(self, entry: Any, block: Block, depth: int) -> Op:
+        op = Op(entry["#"].partition(".")[2] or entry["#"])
+        op.attrs = {attr["N"]: _plain(attr["N"], attr["AT"]) for attr in entry.get("A", ())}
+        op.attrs.pop("op_callstack", None)
+        take_scope(op, self.program)
+        ids = [operand["%"] for operand in entry.get("I", ())]
+        for slot, id in zip(slots.input_names(op.type, len(ids)), ids, strict=True):
+            op.inputs[slot] = [self.find(id, op)] if id else []
+        bodies = [body for region in entry.get("regions", ()) for body in region["blocks"]]
+        labels = iter(_BODY_LABELS.get(op.type, ()))
+        for body in bodies:
+            op.blocks.append(self.program.create_block(block, next(labels, "body")))
+            self.fill(op.blocks[-1], body, depth + 1)
+        results = entry.get("O", ())
+        flags = {attr["N"]: _plain(attr["N"], attr["AT"]) for attr in entry.get("OA", ())}
+        for at, slot in enumerate(slots.output_names(len(results))):
+            var = self.define(results[at]["%"], results[at]["TT"])
+            var.origin.details = {
+                flag: each[at]
+                for flag, each in flags.items()
+                if flag in _RESULT_FLAGS and each[at:]
+            }
+            op.outputs[slot] = [] if results[at]["TT"]["#"] == "NULL" else [var]
+        _name_ports(op)
+        take_constants(op)
+        return op
+
+    def define(self, id: int, type: Any) -> Var:
+        var = self.values[id] = Var(f"%{id}" if id > 0 else f"%arg{-id}", origin=Declaration())
+        if type["#"] == "0.t_dtensor":
+            type, dims = type["D"][:2]
+            var.shape = shape_of(dims)
+        kind = type["#"].partition(".t_")[2]
+        var.dtype = _DTYPES.get(kind, kind or None)
+        return var
+
+    def find(self, id: int, reader: Op) -> Var:
+        if id not in self.values:
+            reader.problem = f"It reads %{id}, which no earlier op gives."
+            return Var(f"%{id}", absent="no earlier op gives this value")
+        return self.values[id]
+
+
+def _name_ports(op: Op) -> None:
+    """Values have no names of their own, so they take those they are fed and fetched by."""
+    if op.type in ("data", "feed"):
+        (var,) = op.output_vars
+        var.name = op.attrs["name"]
+        if var.origin.details.get("persistable"):
+            var.role = "buffer"
+    elif op.type == "fetch" and op.input_vars:
+        (fetched,), (result,) = op.input_vars, op.output_vars
+        if fetched.name.startswith("%") and fetched.role == "value":
+            fetched.name, result.role = op.attrs["name"], "holder"
+        else:
+            result.name = op.attrs["name"]
+
+
+def _plain(name: str, attr: Any) -> Any:
+    kind, data = attr["#"].partition(".a_")[2], attr.get("D")
+    if "VD" in attr:
+        return float(attr["VD"])
+    if kind == "array":
+        return [_plain(name, member) for member in data]
+    if kind == "f32":
+        return shortest_float32(data)
+    if kind == "str":
+        return without_folder(name, data)
+    if kind == "place":
+        return _PLACES.get(data[0], data)
+    if kind == "scalar" and isinstance(data, list):
+        # A dtype, then the value or the two parts of a complex one.
+        return data[1] if len(data) == 2 else complex(*data[1:])
+    return data
