@@ -52,14 +52,15 @@ def card_body(
 
 
 def problems(summary: Summary) -> list[str]:
-    """Badges for NaN and inf."""
+    """Badges for NaN and inf, and for values that were not read."""
+    badges = [markup.caution("partial")] * summary.partial
     if not (counts := nonfinite_counts(summary)):
-        return []
+        return badges
     text = ", ".join(counts)
     if summary.first_nonfinite:
         alone = summary.count - summary.finite == 1
         text += f"{' at' if alone else ', first at'} {format_index(summary.first_nonfinite)}"
-    return [markup.warning(text)]
+    return [*badges, markup.warning(text)]
 
 
 def bars(histogram: Histogram, width: int, height: int) -> str:
@@ -99,8 +100,6 @@ def _badges(summary: Summary) -> list[str]:
     )
     labels = (info.storage, info.placement, autograd)
     badges = [markup.pill(markup.user_text(label)) for label in labels if isinstance(label, str)]
-    if summary.partial:
-        badges.append(markup.warning("partial"))
     return badges + problems(summary)
 
 
@@ -121,7 +120,7 @@ def _figures(summary: Summary, is_table: bool, *, pooled: bool, width: int) -> s
     """The histogram, the statistics and the notes on them."""
     html = ""
     histogram = summary.histogram
-    if histogram is not None and len(histogram.counts) > 1 and not is_table:
+    if histogram is not None and not is_table:
         digits = digits_between(histogram.low, histogram.high)
         low, high = (format_number(end, digits) for end in (histogram.low, histogram.high))
         labels = [low, "sampled" if histogram.sampled else "", high]
@@ -129,12 +128,7 @@ def _figures(summary: Summary, is_table: bool, *, pooled: bool, width: int) -> s
         html = f'<div style="width:{width}px;margin:4px 0">{html}</div>'
     if summary.count > 1:
         html += _statistics(summary)
-    notes = " ".join(_notes(summary, pooled))
-    return (
-        f'{html}<div style="font-size:11px;margin:4px 0;{markup.MUTED}">{notes}</div>'
-        if notes
-        else html
-    )
+    return html + markup.note(" ".join(_notes(summary, pooled)))
 
 
 def _statistics(summary: Summary) -> str:
@@ -178,7 +172,7 @@ def _notes(summary: Summary, pooled: bool) -> list[str]:
         if summary.kind == "bool":
             notes.append(f"Each cell covers {block}.")
         elif overview.center:
-            notes.append(f"Each cell shows the farthest from the median of {block}.")
+            notes.append(f"Of every {block}, a cell shows the one farthest from the median.")
         else:
             notes.append(f"Each cell shows the largest magnitude of {block}.")
     return notes

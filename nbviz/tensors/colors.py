@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from nbviz.tensors.source import Array
 
-ScaleOption = Literal["auto", "shared", "facet", "full"] | tuple[float, float]
+ScaleName = Literal["auto", "shared", "facet", "full"]
+ScaleOption = ScaleName | tuple[float, float]
+SCALE_NAMES = get_args(ScaleName)
 
 # A colour is an index into PALETTE: first a ramp from blue through clear to red, then these.
 _HALF = 15
@@ -33,8 +35,8 @@ def _ramp(position: float) -> bytes:
 
 PALETTE = [
     *(_ramp(step / _HALF) for step in range(-_HALF, _HALF + 1)),
-    *map(bytes.fromhex, ["00d5e8ff", "ffc400ff", "e800e8ff", "7c3aedff", "14927dff"]),
-    *map(bytes.fromhex, ["00000000", "e69f3cff"]),
+    *map(bytes.fromhex, ["00d5e8ff", "ffc400ff", "e800e8ff", "7c3aedff", "14a08990"]),
+    *map(bytes.fromhex, ["9a9462ff", "e69f3cff"]),
     *(bytes.fromhex(f"{color}ff") for color in _CATEGORIES),
 ]
 
@@ -101,11 +103,9 @@ def fit_scale(values: Array, *, robust: bool = True) -> Scale:
         start, stop = nonzero.item(trim), nonzero.item(-1 - trim)
         if values.size - nonzero.size > trim:
             start, stop = min(start, 0.0), max(stop, 0.0)
-        slack = (max(-start, stop) / 2 if start < 0 < stop else stop - start) or abs(stop)
-        if start - low > slack:
-            low = start
-        if high - stop > slack:
-            high = stop
+        slack = (max(-start, stop) if start < 0 < stop else stop - start) or abs(stop)
+        low = values.item(values.searchsorted(start - slack))
+        high = values.item(values.searchsorted(stop + slack, "right") - 1)
     return Scale.between(low, high)
 
 

@@ -18,7 +18,6 @@ from nbviz.tensors.painting import Painting
 from nbviz.tensors.source import Array, Index
 
 _PALETTE = b"".join(colors.PALETTE)
-_RINGED = (colors.NAN, colors.POSINF, colors.NEGINF, colors.OVER, colors.UNDER)
 _MAX_RINGS = 4
 _GAP = 6
 _LINE = 13
@@ -28,7 +27,8 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
     facets, rows, columns = layout.grid
     across = _facets_across(layout)
     down = -(-facets // across)
-    room = (240, 128 if facets == 1 else 200) if compact else (512, 256 if facets == 1 else 320)
+    rooms = ((256, 192), (288, 256)) if compact else ((512, 256), (512, 320))
+    room = rooms[facets > 1]
     cell = _cell_size(layout, room[0] // across - (across > 1) * _GAP, room[1] // down)
     width, height = round(columns * cell[0]), round(rows * cell[1])
     captions = _captions(painting, layout) if facets > 1 else [[]]
@@ -47,7 +47,7 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
         )
         body += f"<g font-family='sans-serif' font-size='10' fill='#7d8696'>{texts}</g>"
     if min(cell) < 8:
-        body += _rings(painting, corners, cell)
+        body += _rings(painting.colors, corners, cell)
     full_width, full_height = across * pitch_x - _GAP, down * pitch_y - _GAP
     picture = markup.svg_image(body, full_width, full_height, "heat map")
 
@@ -107,25 +107,21 @@ def data_url(image: Image.Image, format: str, **options: int) -> str:
 
 def _facets_across(layout: Layout) -> int:
     facets, rows, columns = layout.grid
-    axes = layout.groups[0]
-    if len(axes) > 1 and layout.steps[0] == 1 and layout.shape[axes[-1]] <= 4:
-        return max(
-            layout.shape[axes[-1]],
-            min(facets, 4) // layout.shape[axes[-1]] * layout.shape[axes[-1]],
-        )
     if facets <= 4 and columns <= 2 * rows:
         return facets
-    return min(4, math.ceil(math.sqrt(facets)))
+    axes = layout.groups[0]
+    if layout.steps[0] == 1 and len(axes) > 1 and 3 <= layout.shape[axes[-1]] <= 5:
+        return layout.shape[axes[-1]]
+    return math.ceil(math.sqrt(facets))
 
 
 def _cell_size(layout: Layout, width: int, height: int) -> tuple[float, float]:
     """Whole pixels where there is room, and square unless that leaves a sliver."""
     _, rows, columns = layout.grid
-    across, down = (
-        min(16, fit if fit < 2 else int(fit)) for fit in (width / columns, height / rows)
-    )
-    side = min(across, down)
-    return min(across, max(side, 48 // columns)), min(down, max(side, 48 // rows))
+    fits = (width / columns, height / rows)
+    across, down = (min(24, fit if fit < 2 else int(fit)) for fit in fits)
+    side = min(across, down, 16)
+    return min(across, max(side, 64 // columns)), min(down, max(side, 64 // rows))
 
 
 def _captions(painting: Painting, layout: Layout) -> list[list[str]]:
@@ -154,16 +150,19 @@ def _facets(painted: Array, corners: list[tuple[int, int]], width: int, height: 
     )
 
 
-def _rings(painting: Painting, corners: list[tuple[int, int]], cell: tuple[float, float]) -> str:
-    """Circles around rare cells, which are too small to catch the eye."""
+def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, float]) -> str:
+    """Circles around the few cells that are unlike all others, and too small to catch the eye."""
+    counts = np.bincount(painted.reshape(-1)).tolist()
     rings = []
-    for color in _RINGED:
-        if color in painting.legend:
-            places = np.argwhere(painting.colors == color)
-            for facet, row, column in places.tolist() if len(places) <= _MAX_RINGS else ():
+    for color, count in enumerate(counts):
+        if not 0 < count <= _MAX_RINGS:
+            continue
+        alike = counts[max(0, color - 6) : min(color + 7, colors.UNDER)]
+        if color >= colors.UNDER or sum(alike) == count:
+            stroke = colors.PALETTE[color][:3].hex()
+            for facet, row, column in np.argwhere(painted == color).tolist():
                 x = corners[facet][0] + (column + 0.5) * cell[0]
                 y = corners[facet][1] + (row + 0.5) * cell[1]
-                stroke = colors.PALETTE[color][:3].hex()
                 rings.append(f"<circle cx='{x:.1f}' cy='{y:.1f}' r='7' stroke='#{stroke}'/>")
     return f"<g fill='none' stroke-width='2.5'>{''.join(rings)}</g>" if rings else ""
 

@@ -36,15 +36,15 @@ def make_histogram(sample: Array, low: float, high: float, count: int) -> Histog
         start, stop = sample.item(trim), sample.item(-1 - trim)
         reach = 2 * (stop - start)
         if reach and start - low > reach:
-            low, below = start, int(sample.searchsorted(sample[trim]))
+            below = int(sample.searchsorted(start - reach))
+            low = sample.item(below)
         if reach and high - stop > reach:
-            high, above = stop, sample.size - int(sample.searchsorted(sample[-1 - trim], "right"))
+            above = sample.size - int(sample.searchsorted(stop + reach, "right"))
+            high = sample.item(-1 - above)
         sample = sample[below : sample.size - above]
     if isinstance(low, int) and isinstance(high, int):
         width = (high - low) // BINS + 1  # Each bin spans equally many integers.
         edges = np.array(range(low + width, high + 1, width), sample.dtype)
-    elif low == high:
-        edges = sample[:0]
     else:
         edges = (low * _FRACTIONS[::-1] + high * _FRACTIONS).astype(sample.dtype)
         edges.sort()

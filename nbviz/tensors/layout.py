@@ -105,8 +105,9 @@ def choose_layout(shape: Index, cells: int, facets: Index | None = None) -> Layo
     facet_step = _ceil_div(count, MAX_FACETS)
     budget = cells // _ceil_div(count, facet_step)
     side = math.isqrt(budget)
+    # An axis that needs less than its share leaves the rest to the other, up to a point.
     row_step = _ceil_div(rows, min(max(side, budget // columns), 2 * side, 128))
-    column_step = _ceil_div(columns, min(budget // _ceil_div(rows, row_step), 2 * side))
+    column_step = _ceil_div(columns, min(max(side, budget // rows), 2 * side))
     return Layout(shape, groups, (facet_step, row_step, column_step))
 
 

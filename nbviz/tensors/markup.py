@@ -35,6 +35,15 @@ def warning(html: str) -> str:
     return f'<b style="{_PILL}rgba(224,0,224,0.22)">{html}</b>'
 
 
+def caution(html: str) -> str:
+    return f'<span style="{_PILL}rgba(240,170,0,0.28)">{html}</span>'
+
+
+def note(html: str) -> str:
+    """A line of small print."""
+    return html and f'<div style="font-size:11px;margin:2px 0;{MUTED}">{html}</div>'
+
+
 def row(parts: list[str], gap: int = 6, align: str = "baseline") -> str:
     """Parts side by side, wrapping where there is no room."""
     style = f"display:flex;flex-wrap:wrap;align-items:{align};column-gap:{gap}px;row-gap:4px"
@@ -43,7 +52,7 @@ def row(parts: list[str], gap: int = 6, align: str = "baseline") -> str:
 
 def axis_labels(labels: list[str], width: int) -> str:
     """Labels spread along the bottom of a picture."""
-    style = f"display:flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
+    style = f"display:inline-flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
     spans = "".join(f"<span>{label}</span>" for label in labels)
     return f'<div style="{style};font-size:11px;{MUTED}">{spans}</div>'
 

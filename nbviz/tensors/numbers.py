@@ -45,8 +45,7 @@ def number_table(
         tables.append(_grid(parts, columns + 1))
     titles = zip(("facets", "rows", "columns"), layout.groups, strict=True)
     axes = " · ".join(f"{title}: {axis_title(group, names)}" for title, group in titles if group)
-    note = f'<div style="font-size:11px;{markup.MUTED}">{axes}</div>'
-    return f'<div style="max-width:640px">{markup.row(tables, 16, "flex-start")}{note}</div>'
+    return f'<div style="max-width:640px">{markup.row(tables, 16, "flex-start")}{markup.note(axes)}</div>'
 
 
 def _cells(items: Array, painting: Painting) -> list[str]:

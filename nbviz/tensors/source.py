@@ -100,5 +100,5 @@ def sparse_source(info: Info, size: int, stored: Source, indices: Source) -> Sou
 
     count = math.prod(values.shape)
     info.nbytes = None
-    info.note = f"The histogram is of the {count:,} stored values; the rest are zero."
+    info.note = f"It stores {count:,} values. The other zeros are in the statistics alone."
     return Source(info, values, scattered=Scattered(size - count, locate))

@@ -130,7 +130,7 @@ def summarize_source(
     with np.errstate(all="ignore"):
         scan = Scan(values, layout, PARTIAL_SIZE if summary.partial else None)
         sample, moments = scan.sorted_sample(), scan.moments
-        if moments.count:
+        if moments.low < moments.high and scan.kind != "bool":
             summary.histogram = make_histogram(sample, moments.low, moments.high, moments.count)
         if scattered is None:
             summary.overview = _overview(scan, layout, sample, summary.partial)

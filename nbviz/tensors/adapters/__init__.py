@@ -24,18 +24,24 @@ def is_tensor(x: object) -> bool:
     return isinstance(x, Source) or _adapter_of(x.__class__) is not None
 
 
-def open_tensor(x: object) -> Source:
-    """Describe `x` and prepare to read it. Numbers and array-likes are taken as numpy takes them."""
-    if isinstance(x, Source):
+def as_tensor(x: object) -> object:
+    """`x` itself if it is a tensor. Numbers and array-likes are taken as numpy takes them."""
+    if is_tensor(x):
         return x
-    if (adapt := _adapter_of(x.__class__)) is not None:
-        return adapt(x)
     if isinstance(x, int | float | complex | list | tuple) or hasattr(x, "__array__"):
         try:
-            return numpy_adapter.adapt(np.asarray(x))
+            return np.asarray(x)
         except (TypeError, ValueError) as error:
             raise TensorError(f"this {type(x).__name__} is not an array: {error}") from error
     raise TensorError(f"expected a tensor, not an object of type {type(x).__name__}")
+
+
+def open_tensor(x: object) -> Source:
+    """Describe `x` and prepare to read it."""
+    if isinstance(x, Source):
+        return x
+    adapt = _adapter_of(x.__class__)
+    return adapt(x) if adapt else open_tensor(as_tensor(x))
 
 
 @lru_cache(maxsize=256)

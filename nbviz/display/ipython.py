@@ -1,0 +1,72 @@
+"""`%load_ext nbviz`: tensors, containers of them and framework programs draw themselves."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from IPython.core.formatters import MimeBundleFormatter
+
+import nbviz
+from nbviz.readers import FRAMEWORKS
+from nbviz.tensors import is_tensor, tensor, tensor_share
+
+_OWN_DISPLAY = ("_repr_html_", "_repr_mimebundle_")
+
+
+class _Formatter(MimeBundleFormatter):
+    """Asks at display time whether an object is ours, so a later import needs no hook.
+
+    IPython's own registry goes by class, which cannot tell a list of tensors from any other list.
+    """
+
+    def __init__(self, replaced: Any) -> None:
+        super().__init__(parent=replaced.parent)
+        self.replaced = replaced
+        # Shared, so that what others register meanwhile outlives this formatter.
+        self.singleton_printers = replaced.singleton_printers
+        self.type_printers = replaced.type_printers
+        self.deferred_printers = replaced.deferred_printers
+
+    def lookup(self, obj: object) -> Callable[[object], Any]:
+        try:
+            registered: Callable[[object], Any] = super().lookup(obj)  # type: ignore[no-untyped-call]
+        except KeyError:
+            if "text/html" in self.parent.active_types and (draw := _drawing_for(obj)):
+                return draw
+            raise
+        return registered
+
+
+def load_ipython_extension(shell: Any) -> None:
+    formatters = shell.display_formatter
+    if not isinstance(formatters.mimebundle_formatter, _Formatter):
+        formatters.mimebundle_formatter = _Formatter(formatters.mimebundle_formatter)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    formatters = shell.display_formatter
+    if isinstance(formatters.mimebundle_formatter, _Formatter):
+        formatters.mimebundle_formatter = formatters.mimebundle_formatter.replaced
+
+
+def _drawing_for(obj: object) -> Callable[[object], Any] | None:
+    if any(hasattr(type(obj), method) for method in _OWN_DISPLAY):
+        return None
+    # The table takes the place of the text, so it must be mostly about tensors.
+    if is_tensor(obj) or (isinstance(obj, dict | list | tuple) and tensor_share(obj) >= 0.5):
+        return _card
+    readers = (import_module(f"nbviz.readers.{name}") for name in FRAMEWORKS if name in sys.modules)
+    return _graph if any(reader.is_program(obj) for reader in readers) else None
+
+
+def _card(obj: object) -> dict[str, str]:
+    return {"text/html": tensor(obj)._repr_html_()}
+
+
+def _graph(obj: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    bundle = nbviz.show(obj)._repr_mimebundle_()
+    data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
+    return {mime: value for mime, value in data.items() if mime != "text/plain"}, metadata

@@ -1,0 +1,229 @@
+"""`nbviz.tensor`: what a notebook shows for a tensor, a container of them, or a file."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbviz.tensors import markup
+from nbviz.tensors.adapters import as_tensor, open_tensor
+from nbviz.tensors.card import card_body, problems
+from nbviz.tensors.colors import SCALE_NAMES, ScaleOption
+from nbviz.tensors.containers import (
+    contents_html,
+    contents_text,
+    is_container,
+    read_contents,
+    tensor_share,
+)
+from nbviz.tensors.errors import TensorError, TensorIndexError, TensorKeyError
+from nbviz.tensors.files import open_file
+from nbviz.tensors.formatting import format_number
+from nbviz.tensors.images import image_axes, images_html
+from nbviz.tensors.source import Index, Source
+from nbviz.tensors.summary import CELLS, Summary, summarize_source
+from nbviz.tensors.text import tensor_text
+
+MAX_CARD_BYTES = 40_000
+
+
+@dataclass(frozen=True)
+class _Options:
+    names: tuple[str, ...] | None
+    facets: tuple[int | str, ...] | None
+    scale: ScaleOption
+    images: bool
+    exact: bool
+
+
+def tensor(
+    x: object,
+    *,
+    names: str | Sequence[str] | None = None,
+    facets: int | str | Sequence[int | str] | None = None,
+    scale: ScaleOption = "auto",
+    images: bool = False,
+    exact: bool = False,
+) -> TensorView | ContainerView:
+    """Look at a tensor, a dict or list of tensors, or a `.npy`, `.npz` or `.safetensors` file.
+
+    `names` names the axes. `facets` lists the axes, by number or name, that get a picture for
+    each index. `scale` is "auto", "shared", "facet", "full" or `(low, high)`. `images` shows a
+    batch of images as images. `exact` reads all of a tensor, however large.
+    """
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    if facets is not None and (isinstance(facets, str) or not isinstance(facets, Sequence)):
+        facets = (facets,)
+    options = _Options(
+        None if names is None else tuple(map(str, names)),
+        None if facets is None else tuple(facets),
+        _checked_scale(scale),
+        images,
+        exact,
+    )
+    if isinstance(x, str | os.PathLike):
+        return _view(open_file(x), options, Path(x).name)
+    return _view(x, options)
+
+
+def _view(x: object, options: _Options, title: str | None = None) -> TensorView | ContainerView:
+    if is_container(x) and (not isinstance(x, list | tuple) or tensor_share(x)):
+        return ContainerView(x, options, title or type(x).__name__)
+    return TensorView(x, options)
+
+
+class TensorView:
+    """One tensor. It is read anew each time it is shown, so it never shows stale values."""
+
+    def __init__(self, x: object, options: _Options) -> None:
+        self._x, self._options = as_tensor(x), options
+        self._facets = None
+        if options.names is not None or options.facets is not None:
+            self._facets = _facet_axes(options, len(open_tensor(self._x).info.shape))
+        if options.images and (values := open_tensor(self._x).values) is not None:
+            image_axes(values.shape)  # Refuse now, not while the notebook displays it.
+
+    @property
+    def summary(self) -> Summary:
+        """The statistics of the tensor as it is now."""
+        return self._summarize(open_tensor(self._x), CELLS)
+
+    def __repr__(self) -> str:
+        return tensor_text(open_tensor(self._x))
+
+    def _repr_html_(self) -> str:
+        source = open_tensor(self._x)
+        # Pictures of noise can be large, and a gradient brings a second one.
+        for cells in (4 * CELLS, CELLS, CELLS // 16):
+            html = self._card(source, cells)
+            if len(html.encode()) <= MAX_CARD_BYTES:
+                break
+        return html
+
+    def __getitem__(self, index: Any) -> TensorView:
+        info = open_tensor(self._x).info
+        if info.placement is not None:
+            raise TensorError("indexing a sharded tensor may start a collective: index a shard")
+        parts = index if isinstance(index, tuple) else (index,)
+        basic = all(part is None or part is ... or type(part) in (int, slice) for part in parts)
+        x: Any = self._x
+        try:
+            if basic and None not in info.shape:  # JAX would clamp an index that is out of range.
+                np.broadcast_to(0, [dim or 0 for dim in info.shape])[index]
+            part = x[index]
+        except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise TensorIndexError(f"cannot index this {info.kind}: {error}") from error
+        kept = _kept_axes(parts, len(info.shape)) if basic else None
+        names, facets = self._options.names, self._facets
+        options = replace(self._options, names=None, facets=None)
+        if kept is not None and names is not None:
+            options = replace(options, names=tuple("" if at is None else names[at] for at in kept))
+        if kept is not None and facets is not None:
+            options = replace(options, facets=tuple(kept.index(at) for at in facets if at in kept))
+        rank = len(getattr(part, "shape", ()))
+        return TensorView(part, replace(options, images=options.images and rank >= 2))
+
+    def _summarize(self, source: Source, cells: int) -> Summary:
+        return summarize_source(source, exact=self._options.exact, cells=cells, facets=self._facets)
+
+    def _card(self, source: Source, cells: int) -> str:
+        options = self._options
+        summary = self._summarize(source, cells)
+        picture = None
+        if options.images and source.values is not None and summary.overview is not None:
+            picture = images_html(source.values, summary)
+        body = card_body(summary, names=options.names, scale=options.scale, picture=picture)
+        if source.grad is not None:
+            grad = self._summarize(open_tensor(source.grad), min(cells, CELLS))
+            norm = "" if grad.norm is None else markup.muted(f"norm {format_number(grad.norm)}")
+            title = " ".join(["<b>Gradient</b>", norm, *problems(grad)])
+            body += markup.details(title, card_body(grad, names=options.names))
+        return markup.frame(body)
+
+
+class ContainerView:
+    """A dict or list of tensors, or a file of them. Indexing gives the view of an item."""
+
+    def __init__(self, container: Any, options: _Options, title: str) -> None:
+        self._container, self._options, self._title = container, options, title
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        """The statistics of each tensor, by the name of its row."""
+        return read_contents(self._container, exact=self._options.exact).summaries
+
+    def __repr__(self) -> str:
+        return contents_text(self._title, read_contents(self._container, exact=self._options.exact))
+
+    def _repr_html_(self) -> str:
+        return contents_html(self._title, read_contents(self._container, exact=self._options.exact))
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """Both forms from one reading."""
+        contents = read_contents(self._container, exact=self._options.exact)
+        return {
+            "text/plain": contents_text(self._title, contents),
+            "text/html": contents_html(self._title, contents),
+        }
+
+    def __getitem__(self, key: Any) -> TensorView | ContainerView:
+        container = self._container
+        is_field = isinstance(key, str) and key in getattr(container, "_fields", ())
+        try:
+            item = getattr(container, key) if is_field else container[key]
+        except IndexError as error:
+            raise TensorIndexError(f"{self._title} has no item {key!r}") from error
+        except (KeyError, TypeError) as error:
+            raise TensorKeyError(f"{self._title} has no item {key!r}") from error
+        return _view(item, self._options)
+
+
+def _checked_scale(scale: Any) -> ScaleOption:
+    match scale:
+        case str() if scale in SCALE_NAMES:
+            return scale  # type: ignore[return-value]
+        case (Real() as low, Real() as high) if -math.inf < float(low) < float(high) < math.inf:
+            return float(low), float(high)
+    raise TensorError(f"scale must be one of {SCALE_NAMES} or (low, high), not {scale!r}")
+
+
+def _facet_axes(options: _Options, rank: int) -> Index | None:
+    names = options.names
+    if names is not None and len(names) != rank:
+        raise TensorError(f"got {len(names)} names for {rank} axes")
+    if options.facets is None:
+        return None
+    axes = []
+    for facet in options.facets:
+        if names is not None and facet in names:
+            axes.append(names.index(facet))
+        elif isinstance(facet, Integral) and -rank <= int(facet) < rank:
+            axes.append(int(facet) % rank)
+        else:
+            raise TensorError(f"no axis {facet!r} among {names or f'{rank} unnamed axes'}")
+    return tuple(dict.fromkeys(axes))
+
+
+def _kept_axes(parts: tuple[Any, ...], rank: int) -> list[int | None]:
+    """For each axis after indexing, the axis that it was, or `None` for a new one."""
+    axes = iter(range(rank))
+    indexed = sum(part is not None and part is not ... for part in parts)
+    kept: list[int | None] = []
+    for part in parts:
+        if part is ...:
+            kept += [next(axes) for _ in range(rank - indexed)]
+        elif part is None:
+            kept.append(None)
+        elif isinstance(part, slice):
+            kept.append(next(axes))
+        else:
+            next(axes)
+    return [*kept, *axes]
