@@ -4,25 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nbviz.display.ipython import load_ipython_extension as load_ipython_extension
+    from nbviz.display.ipython import unload_ipython_extension as unload_ipython_extension
+    from nbviz.display.show import show as show
+    from nbviz.display.widget import GraphWidget as GraphWidget
     from nbviz.errors import NbvizError as NbvizError
     from nbviz.program import Block as Block
+    from nbviz.program import FeedFetchError as FeedFetchError
     from nbviz.program import Op as Op
     from nbviz.program import Program as Program
     from nbviz.program import Var as Var
+    from nbviz.program import has_feed_operators as has_feed_operators
+    from nbviz.program import has_fetch_operators as has_fetch_operators
     from nbviz.readers import load as load
     from nbviz.readers import trace as trace
+    from nbviz.readers.trace_error import TraceError as TraceError
+    from nbviz.tensors import Summary as Summary
+    from nbviz.tensors import TensorView as TensorView
+    from nbviz.tensors import tensor as tensor
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import nbviz` costs next to nothing.
 _HOMES = {
     "Block": "program",
+    "FeedFetchError": "program",
+    "GraphWidget": "display.widget",
     "NbvizError": "errors",
     "Op": "program",
     "Program": "program",
+    "Summary": "tensors",
+    "TensorView": "tensors",
+    "TraceError": "readers.trace_error",
     "Var": "program",
+    "has_feed_operators": "program",
+    "has_fetch_operators": "program",
     "load": "readers",
+    "load_ipython_extension": "display.ipython",
+    "show": "display.show",
+    "tensor": "tensors",
     "trace": "readers",
+    "unload_ipython_extension": "display.ipython",
 }
 __all__ = list(_HOMES)
 

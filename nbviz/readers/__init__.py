@@ -63,6 +63,8 @@ def trace(
     if values not in (True, False, "full"):
         raise NbvizError(f'values must be True, False or "full", not {values!r}')
     call = Call(args if isinstance(args, tuple) else (args,), kwargs or {}, values, backward, loss)
+    if isinstance(source, Program) and source.runner is not None:
+        return source.runner(call)
     if isinstance(source, str | os.PathLike):
         from nbviz.readers.files import trace_file
 

@@ -1,0 +1,52 @@
+type Attributes = Record<string, string | number | boolean | undefined>;
+export type Child = Node | string | false | null | undefined;
+
+/** Children given as strings are always text, never markup. */
+function fill<E extends Element>(element: E, attributes: Attributes, children: Child[]): E {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== undefined && value !== false) {
+      element.setAttribute(name, value === true ? "" : String(value));
+    }
+  }
+  for (const child of children) if (child) element.append(child);
+  return element;
+}
+
+export function html<K extends keyof HTMLElementTagNameMap>(
+  tag: K,
+  attributes: Attributes = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[K] {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg<K extends keyof SVGElementTagNameMap>(
+  tag: K,
+  attributes: Attributes = {},
+  ...children: Child[]
+): SVGElementTagNameMap[K] {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export function button(text: string, attributes: Attributes, act: () => void): HTMLButtonElement {
+  const element = html("button", { type: "button", ...attributes }, text);
+  element.addEventListener("click", (event) => {
+    // A button in a summary line must not also fold its section.
+    event.preventDefault();
+    act();
+  });
+  return element;
+}
+
+let ruler: CanvasRenderingContext2D | null = null;
+
+export function textWidth(text: string, font: string): number {
+  ruler ??= html("canvas").getContext("2d");
+  if (!ruler) return 0;
+  ruler.font = `${font} Arial, Helvetica, "Liberation Sans", sans-serif`;
+  return ruler.measureText(text).width;
+}
+
+export function clamp(value: number, low: number, high: number): number {
+  return Math.max(low, Math.min(high, value));
+}

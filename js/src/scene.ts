@@ -1,0 +1,111 @@
+/** The document that `nbviz/scene/document.py` writes. Numbers are positions in its lists. */
+
+export const BORDER = -1;
+
+export type Totals = [
+  ops: number,
+  parameters: number,
+  flops: number,
+  bytes: number,
+  unknownFlops: number,
+  unknownBytes: number,
+];
+
+export interface SceneNode {
+  id: string;
+  form: "op" | "input" | "output" | "scope" | "body" | "part" | "repeat" | "rest" | "shapes";
+  label: string;
+  /** The whole label, if it was shortened. */
+  name?: string;
+  note?: string;
+  kind?: string;
+  width: number;
+  height: number;
+  totals: Totals;
+  rows?: [label: string, text: string][];
+  stubs?: [text: string, width: number][];
+  copies?: number;
+  nan?: true;
+  problem?: true;
+  op?: number;
+  reads?: number[];
+  writes?: number[];
+  children?: number[];
+  layout?: number;
+  /** The value that each number in the layout's edges stands for. */
+  values?: number[];
+}
+
+export interface Layout {
+  width: number;
+  rows: number[];
+  centres: number[];
+  edges: [source: number, target: number, value: number, lane: number[]][];
+}
+
+export type Slots = [name: string, values: number[]][];
+
+export interface Op {
+  id: string;
+  type: string;
+  node: number;
+  inputs: Slots;
+  outputs: Slots;
+  /** A number is a value: the attribute is a tensor. */
+  attrs?: [name: string, text: string | number][];
+  name?: string;
+  scope?: string[];
+  location?: string;
+  problem?: string;
+  forward?: string;
+  text?: Texts;
+}
+
+/** Without and with details; one entry if both are the same. */
+export type Texts = string[];
+
+export interface Value {
+  name: string;
+  dtype?: string;
+  shape?: string;
+  brief?: string;
+  role?: string;
+  absent?: string;
+  literal?: string;
+  line?: string;
+  gradLine?: string;
+  /** HTML, or `null` if it was left out to save space. */
+  card?: string | null;
+  gradCard?: string;
+  alarm?: true;
+  /** The value that this one is, seen from the other side of a call. */
+  same?: number;
+}
+
+export interface Scene {
+  version: number;
+  title: string;
+  subtitle: string;
+  notes: string[];
+  spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;
+  colours: Record<string, string>;
+  /** Parents first, so that each group is followed by all that it holds. The root is first. */
+  nodes: SceneNode[];
+  layouts: Layout[];
+  ops: Op[];
+  values: Value[];
+  text: Texts | null;
+}
+
+export interface View {
+  selected: string | null;
+  expanded: string[];
+}
+
+export async function unpack(base64: string): Promise<Scene> {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}

@@ -1,0 +1,125 @@
+/** The SVG of one box and of one edge. */
+
+import { svg, textWidth } from "./dom";
+import { type Frame, type Route, title, titleEnd } from "./geometry";
+import type { Scene, SceneNode } from "./scene";
+
+const ARROW = 6;
+
+function text(content: string, x: number, y: number, style: string): SVGTextElement {
+  return svg("text", { x, y, class: style }, content);
+}
+
+export function closedBox(scene: Scene, node: SceneNode): SVGElement[] {
+  const { width, height, label, note = "", rows = [] } = node;
+  const { line, row } = scene.spacing;
+  const isPill = node.form === "input" || node.form === "output";
+  const parts: SVGElement[] = [
+    svg("rect", { class: "box", width, height, rx: isPill ? line / 2 : 6 }),
+  ];
+  if (node.children) {
+    parts.push(svg("path", { class: "chevron", d: "M10 9l6 4l-6 4z" }));
+    parts.push(text(label, 22, 17, "title"), text(note, 22, 32, "note"));
+    if (node.copies) {
+      parts.unshift(svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 6 }));
+      parts.push(text(`×${node.copies}`, width - 9, 17, "end"));
+    }
+  } else {
+    const caption = isPill ? text(label, width / 2, 17.5, "middle") : text(label, 24, 17.5, "");
+    if (note) caption.append(svg("tspan", { class: "note", dx: 2 }, ` ${note}`));
+    parts.push(caption);
+    if (node.kind) {
+      const fill = scene.colours[node.kind];
+      parts.push(svg("rect", { x: 8, y: 8, width: 10, height: 10, rx: 3, fill }));
+    }
+    rows.forEach(([name, content], i) => {
+      const y = line + (i + 1) * row - 6;
+      parts.push(text(name, 9, y, "note"), text(content, width - 9, y, "note mono end"));
+    });
+  }
+  return [...parts, ...stubs(scene, node), ...nanBadge(node, width)];
+}
+
+function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGElement[] {
+  return stubs.map(([content, stubWidth], i) => {
+    const y = height / 2 + (i - (stubs.length - 1) / 2) * scene.spacing.stub;
+    return svg(
+      "g",
+      { class: "stub", transform: `translate(${width} ${y})` },
+      svg("path", { d: `M0 0l${ARROW} -3v2.5h6v1h-6v2.5z` }),
+      svg("rect", { x: 12, y: -8, width: stubWidth, height: 16, rx: 8 }),
+      text(content, 12 + stubWidth / 2, 3.5, "note middle"),
+    );
+  });
+}
+
+function nanBadge(node: SceneNode, width: number): SVGElement[] {
+  if (!node.nan) return [];
+  const shape = svg("rect", { width: 30, height: 13, rx: 6.5 });
+  const place = { class: "badge", transform: `translate(${width - 36} -8)` };
+  return [svg("g", place, shape, text("NaN", 15, 10, "middle"))];
+}
+
+export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
+  const { width, height } = frame;
+  const parts = [
+    svg("rect", { class: "box", width, height, rx: 9 }),
+    svg("path", { class: "chevron", d: "M9 10h8l-4 6z" }),
+    text(title(node), 22, 17, "title"),
+  ];
+  // The note goes where no edge comes down through the header.
+  const note = node.note ?? "";
+  const ports = [...frame.inPorts.values()];
+  const [start, needs] = [titleEnd(node) + 4, textWidth(note, "11px") + 8];
+  if (start + needs < Math.min(width, ...ports)) parts.push(text(note, start, 17, "note"));
+  else if (width - needs - 10 > Math.max(start, ...ports)) {
+    parts.push(text(note, width - 10, 17, "note end"));
+  }
+  return [...parts, ...nanBadge(node, width)];
+}
+
+export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {
+  const { xs, firstRow } = route;
+  const [source, target] = [boxes.get(route.source), boxes.get(route.target)];
+  const lastX = xs[xs.length - 1];
+  const endY = target?.y ?? bands[bands.length - 1].bottom;
+  const lineEnd = route.ends ? endY - ARROW : endY;
+  let d = `M${xs[0]} ${source ? source.y + source.height : 0}`;
+  for (let i = 0; i + 1 < xs.length; i++) {
+    if (xs[i] === xs[i + 1]) continue;
+    const top = bands[firstRow + 1 + i].bottom;
+    const bottom = Math.min(bands[firstRow + 2 + i].top, lineEnd);
+    const pull = (bottom - top) * 0.75;
+    d += `V${top}C${xs[i]} ${top + pull} ${xs[i + 1]} ${bottom - pull} ${xs[i + 1]} ${bottom}`;
+  }
+  return svg(
+    "g",
+    { class: "edge" },
+    svg("path", { class: "line", d: `${d}V${lineEnd}` }),
+    route.ends && svg("path", { class: "arrow", d: `M${lastX} ${endY}l-3.5 -${ARROW + 1}h7z` }),
+  );
+}
+
+/** Each value's shape, once, beside the edge where it leaves its box. */
+export function edgeLabels(scene: Scene, frame: Frame): SVGTextElement[] {
+  const labels: SVGTextElement[] = [];
+  const taken: { y: number; left: number; right: number }[] = [];
+  const done = new Set<number>();
+  for (const { value, source, xs, starts } of frame.routes) {
+    const content = scene.values[value].brief ?? scene.values[value].shape;
+    const box = frame.boxes.get(source);
+    if (!starts || !content || !box || done.has(value)) continue;
+    done.add(value);
+    const turns = frame.routes.filter((r) => r.value === value).map((r) => r.xs[1] - r.xs[0]);
+    const onLeft = Math.max(...turns) > 12 && Math.min(...turns) > -12;
+    const width = content.length * 6.1;
+    const left = onLeft ? xs[0] - 7 - width : xs[0] + 7;
+    const place = { y: box.y + box.height + 14, left, right: left + width };
+    const collides = (other: typeof place) =>
+      Math.abs(other.y - place.y) < 11 && other.left < place.right && place.left < other.right;
+    if (taken.some(collides)) continue;
+    taken.push(place);
+    labels.push(text(content, left, place.y, "shape mono"));
+  }
+  return labels;
+}

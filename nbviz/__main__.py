@@ -1,0 +1,3 @@
+from nbviz.cli import main
+
+main(prog_name="nbviz")

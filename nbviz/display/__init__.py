@@ -1,0 +1,1 @@
+"""Where scenes and cards meet the user: the widget, HTML pages and the IPython extension."""

@@ -1,0 +1,130 @@
+"""The graph as an ipywidgets widget."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from nbviz.display import markup
+from nbviz.display.reruns import Displays
+from nbviz.display.saving import page_path, write_atomically
+from nbviz.errors import NbvizError
+from nbviz.program import Program
+from nbviz.scene import Scene, View
+from nbviz.scene.details import describe_cards
+from nbviz.scene.document import number_values
+from nbviz.scene.texts import texts
+
+
+class GraphWidget(anywidget.AnyWidget):
+    """An interactive graph. Its output is plain HTML, which keeps working without the kernel."""
+
+    _esm = traitlets.Unicode(markup.bundle("widget.js")).tag(sync=True)  # type: ignore[assignment]
+    _key = traitlets.Unicode().tag(sync=True)
+    _displays = Displays["GraphWidget"]()
+
+    selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    """The id of the selected op."""
+    expanded = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    """The ids of the open groups."""
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        title: str | None = None,
+        height: int = 720,
+        values: bool = True,
+        selected: str | None = None,
+        expanded: Iterable[str] | None = None,
+        card_budget: int | None = None,
+    ) -> None:
+        self._scene = Scene(program, title=title, values=values)
+        self._height = height
+        self._card_budget = card_budget
+        first = View.first(self._scene)
+        if expanded is None:
+            selected = selected or first.selected
+            expanded = first.revealing(self._scene, selected).expanded
+        super().__init__(_key=uuid.uuid4().hex, selected=selected, expanded=list(expanded))
+        self.on_msg(type(self)._answer)
+        self.observe(self._reveal_selection, "selected")
+
+    @property
+    def program(self) -> Program:
+        return self._scene.program
+
+    @property
+    def groups(self) -> list[str]:
+        """The id of every group, outer ones first."""
+        return list(self._scene.groups)
+
+    def to_html(self) -> str:
+        """A whole page of the current view, which needs no network and no Python."""
+        return markup.page_html(self._scene, self._view(), self._card_budget)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write `to_html()` to a file. If that fails, an existing file is left as it was."""
+        target = page_path(path)
+        write_atomically(target, self.to_html())
+        return target
+
+    def __repr__(self) -> str:
+        return f"GraphWidget({self.program!r})"
+
+    @property
+    def model_id(self) -> str:
+        self.open()  # It may have been disconnected by a re-run of its cell.
+        return str(self.comm.comm_id)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:  # type: ignore[override]
+        for replaced in self._displays.record(self):
+            replaced.close()
+            del replaced._repr_mimebundle_  # `close` hides this method.
+        self.open()
+        # With a widget view in the bundle, Jupyter would never fall back on the HTML.
+        return {"text/html": self._output_html(), "text/plain": repr(self)}
+
+    def _view(self) -> View:
+        return View(self.selected, self.expanded)
+
+    def _output_html(self) -> str:
+        height = f"{self._height}px"
+        return markup.output_html(self._scene, self._view(), self._card_budget, self._key, height)
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> Any:
+        if proposal.value is not None:
+            self._scene.node_of_op(proposal.value)
+        return proposal.value
+
+    @traitlets.validate("expanded")
+    def _check_expanded(self, proposal: Any) -> Any:
+        for group in proposal.value:
+            if group not in self._scene.groups:
+                raise NbvizError(f"there is no group {group!r}; `groups` lists their ids")
+        return proposal.value
+
+    def _reveal_selection(self, _: object) -> None:
+        self.expanded = self._view().revealing(self._scene, self.selected).expanded
+
+    def _answer(self, request: dict[str, Any], _buffers: object) -> None:
+        """Send the viewer something that its page left out."""
+        scene = self._scene
+        reply: object = None
+        match request:
+            case {"kind": "html"}:
+                self._displays.pin(self)
+                reply = self._output_html()
+            case {"kind": "cards", "value": int(number)} if scene.values:
+                reply = describe_cards(list(number_values(scene))[number])
+            case {"kind": "text", "op": number}:
+                item = scene.program if number is None else scene.program.ops[number]
+                reply = texts(item, values=scene.values)
+        self.send({"id": request.get("id"), "reply": reply})

@@ -1,0 +1,146 @@
+"""What each closed box says, and its size."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from nbviz.analysis import op_kind
+from nbviz.program import Program, Var
+from nbviz.scene.names import main_types
+from nbviz.scene.nodes import Node
+from nbviz.scene.text import brief_shape, literal, plural, shorten, text_width
+from nbviz.scene.totals import Totals
+from nbviz.tensors import format_count
+
+SPACING = {"gap": 26, "header": 26, "padding": 12, "row": 14, "line": 26, "stub": 19}
+"""In pixels: between rows of boxes, above and around an open group's content, a weight's row,
+an op's title, and a stub."""
+
+KIND_COLOURS = {
+    "linear": "#3b6fd4",
+    "conv": "#1f9bb4",
+    "attention": "#8a55d6",
+    "recurrent": "#b455b8",
+    "norm": "#3a9e62",
+    "activation": "#e07f2a",
+    "pool": "#8f9e2a",
+    "embedding": "#d0578a",
+    "elementwise": "#97a1b0",
+    "reduce": "#a8794e",
+    "shape": "#c9bf9f",
+    "control": "#d4a514",
+    "loss": "#c9473d",
+    "optimizer": "#5a5fa8",
+    "other": "#667085",
+}
+
+MOST_ROWS = 4
+MOST_STUBS = 2
+WIDTH_STEP = 12
+"""Widths are rounded up, so that `layer.9` and `layer.10` mostly share a layout."""
+
+
+class Box(NamedTuple):
+    label: str
+    note: str
+    kind: str
+    rows: list[tuple[str, str]]
+    stubs: list[tuple[str, int]]
+    """The text and the width of each stub, drawn to the right of the box."""
+    width: int
+    height: int
+
+    @property
+    def stub_room(self) -> int:
+        return max((width + 12 for _, width in self.stubs), default=0)
+
+
+class BoxMaker:
+    def __init__(self, program: Program, nodes: list[Node], *, values: bool) -> None:
+        self._program = program
+        self._values = values
+        self._sole_feeds = _sole_feeds(nodes) if len(program.feeds) > 1 else {}
+
+    def box(self, node: Node, totals: Totals) -> Box:
+        label, note, kind, rows = shorten(node.label, 44), "", "", []
+        if node.children:
+            note = self._group_note(node, totals)
+            title = text_width(label, 13) * 1.08 + (48 if node.copies else 0)
+            width, height = max(title + 34, text_width(note, 11) + 34), 40
+        elif node.var is not None:
+            label, note = shorten(node.label, 32), _pill_note(node, node.var)
+            width, height = text_width(label, 13) + text_width(note, 11) + 40, SPACING["line"]
+        else:
+            assert node.op is not None
+            note, kind, rows = shorten(node.module, 28), op_kind(node.op), self._rows(node)
+            needs = [text_width(a, 11) + text_width(b, 11, mono=True) + 32 for a, b in rows]
+            width = max([text_width(label, 13) + text_width(note, 11) + 44, *needs])
+            height = SPACING["line"] + (len(rows) * SPACING["row"] + 2 if rows else 0)
+        stubs = [(text, math.ceil(text_width(text, 11)) + 16) for text in self._stubs(node)]
+        height = max(height, len(stubs) * SPACING["stub"])
+        return Box(label, note, kind, rows, stubs, _round_up(max(width, 120)), height)
+
+    def _group_note(self, node: Node, totals: Totals) -> str:
+        first = node
+        while first.copies:
+            first = first.children[0]
+        content = self._program.scope_types.get(first.scope) if first.form == "scope" else None
+        if first.form == "part" and " · " not in node.label and not first.children[-1].var:
+            content = ", ".join(main_types(first))
+        amount = plural(totals.ops, "op") if totals.ops else plural(node.size, "value")
+        facts = [shorten(content, 36) if content else amount]
+        if totals.parameters:
+            facts.append(format_count(totals.parameters) + ("" if content else " parameters"))
+        return " · ".join(facts)
+
+    def _rows(self, node: Node) -> list[tuple[str, str]]:
+        shown = node.rows if len(node.rows) <= MOST_ROWS else node.rows[: MOST_ROWS - 1]
+        rows = [(shorten(slot, 18), self._row_text(var)) for slot, var in shown]
+        if len(shown) < len(node.rows):
+            rows.append((f"{len(node.rows) - len(shown)} more", ""))
+        return rows
+
+    def _row_text(self, var: Var) -> str:
+        if var.role == "value":
+            return "computed"
+        text = literal(var) if self._values else None
+        return text if text is not None and len(text) <= 22 else brief_shape(var.shape)
+
+    def _stubs(self, node: Node) -> list[str]:
+        shown = node.stubs if len(node.stubs) <= MOST_STUBS else node.stubs[: MOST_STUBS - 1]
+        texts = [shorten(self._stub_text(var), 22) for var in shown]
+        if len(shown) < len(node.stubs):
+            texts.append(f"{len(node.stubs) - len(shown)} more")
+        return texts
+
+    def _stub_text(self, var: Var) -> str:
+        """An exporter's name, such as `/Mul_output_0`, says less than where the value came from."""
+        if var.producer is None or "_output_" not in var.name:
+            return var.name
+        if feed := self._sole_feeds.get(var):
+            return f"ƒ({feed.name})"
+        return ".".join((*var.producer.scope[-1:], var.producer.type))
+
+
+def _pill_note(node: Node, var: Var) -> str:
+    column = node.op.attrs.get("col") if node.op else None
+    parts = (var.dtype, brief_shape(var.shape), None if column is None else f"· col {column}")
+    return " ".join(part for part in parts if part)
+
+
+def _sole_feeds(nodes: list[Node]) -> dict[Var, Var | None]:
+    """For each value, the one input that it depends on, or `None` for several."""
+    feeds: dict[Var, Var | None] = {}
+    for node in nodes:
+        if node.form == "input":
+            feeds[node.writes[0]] = node.var
+        elif not node.children:
+            found = {feeds[var] for var in (*node.reads, *node.stubs) if var in feeds}
+            if found:
+                feeds.update(dict.fromkeys(node.writes, found.pop() if len(found) == 1 else None))
+    return feeds
+
+
+def _round_up(width: float) -> int:
+    return math.ceil(width / WIDTH_STEP) * WIDTH_STEP

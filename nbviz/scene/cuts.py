@@ -1,0 +1,57 @@
+"""Cut a long run of siblings into parts, where few edges cross."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.analysis import op_kind
+from nbviz.scene.nodes import Node, group, writers
+
+MOST_IN_MODULE = 60
+MOST_IN_PART = 22
+"""Lower than for a module, since nobody knows a run of unscoped ops as one thing."""
+MOST_PARTS = 12
+SMALLEST_PART = 3
+LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
+
+
+def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
+    """How bad it is to cut before each node: the values that cross, less if a layer starts."""
+    written = writers(nodes)
+    last_reader = {var: position for position, node in enumerate(nodes) for var in node.reads}
+    changes = [0] * (len(nodes) + 1)
+    for var, position in last_reader.items():
+        changes[written.get(var, -1) + 1] += 1
+        changes[position + 1] -= 1
+    crossing = np.cumsum(changes, dtype=np.float64)
+    crossing[-1] = 1
+    starts = [node.op is None or op_kind(node.op) in LAYER_STARTS for node in nodes]
+    return crossing - 0.6 * np.array([*starts, True])
+
+
+def cut(nodes: list[Node], most: int) -> list[Node]:
+    if len(nodes) <= most:
+        return nodes
+    costs = cut_costs(nodes)
+    # Large groups weigh more, so that they end up on their own rather than buried in a part.
+    weights = np.cumsum([0, *(node.size**0.75 for node in nodes)])
+    bounds = [0, len(nodes)]
+    while len(bounds) <= MOST_PARTS:
+        spans = [span for span in pairwise(bounds) if span[1] - span[0] >= 2 * SMALLEST_PART]
+        if not spans:
+            break
+        start, end = max(spans, key=lambda span: weights[span[1]] - weights[span[0]])
+        if len(bounds) > 2 and weights[end] - weights[start] <= MOST_IN_PART * 0.7:
+            break
+        share = (weights[start + 1 : end] - weights[start]) / (weights[end] - weights[start])
+        scores = np.log1p(costs[start + 1 : end] - costs[start + 1 : end].min())
+        scores -= 0.4 * np.log(share * (1 - share))
+        bounds = sorted([*bounds, start + 1 + int(scores.argmin())])
+    parts = []
+    for start, end in pairwise(bounds):
+        members = cut(nodes[start:end], MOST_IN_PART)
+        parts += members if len(members) < SMALLEST_PART else [group("part", members)]
+    return parts

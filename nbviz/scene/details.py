@@ -1,0 +1,126 @@
+"""What the details panel says about each op and value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+
+from nbviz.program import Block, Op, Var
+from nbviz.scene.text import brief_shape, literal
+from nbviz.tensors import card_html, format_shape, summary_line
+
+MOST_ITEMS = 256
+LONGEST_TEXT = 4000
+MOST_ELEMENTS_READ = 500_000_000
+"""Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
+
+Json = dict[str, Any]
+
+
+def describe_op(op: Op, numbers: Mapping[Var, int]) -> Json:
+    def slots(operands: dict[str, list[Var]]) -> list[tuple[str, list[int]]]:
+        return [(slot, [numbers[var] for var in members]) for slot, members in operands.items()]
+
+    described: Json = {
+        "id": op.id,
+        "type": op.type,
+        "inputs": slots(op.inputs),
+        "outputs": slots(op.outputs),
+    }
+    if op.attrs:
+        described["attrs"] = [
+            (str(name), numbers[value] if isinstance(value, Var) else attribute_text(value))
+            for name, value in op.attrs.items()
+        ]
+    optional = {
+        "name": op.name,
+        "scope": op.scope,
+        "location": op.location,
+        "problem": op.problem,
+        "forward": op.forward and op.forward.id,
+    }
+    described.update((key, value) for key, value in optional.items() if value)
+    return described
+
+
+def attribute_text(value: object) -> str:
+    if isinstance(value, str):
+        text = value if "\n" in value else f'"{value}"'
+    elif isinstance(value, list | tuple):
+        if any(isinstance(item, str) and len(item) > 40 for item in value):
+            text = "\n".join(map(str, value[:MOST_ITEMS]))
+        else:
+            text = f"[{', '.join(map(attribute_text, value[:MOST_ITEMS]))}]"
+        if len(value) > MOST_ITEMS:
+            text += f" and {len(value) - MOST_ITEMS:,} more"
+    elif isinstance(value, Block):
+        text = f"block {value.idx}"
+    elif isinstance(value, Var):
+        text = f"{value.dtype} {brief_shape(value.shape)}"
+    else:
+        text = str(value)
+    if len(text) > LONGEST_TEXT:
+        text = f"{text[:LONGEST_TEXT]}… and {len(text) - LONGEST_TEXT:,} more characters"
+    return text
+
+
+def describe_values(values: Iterable[Var], *, with_values: bool, card_budget: int) -> list[Json]:
+    described = {var: _describe_type(var) for var in values}
+    if not with_values:
+        return list(described.values())
+    unread = MOST_ELEMENTS_READ
+    summarized = []
+    for var, entry in described.items():
+        if (text := literal(var)) is not None:
+            entry["literal"] = text
+        elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
+            entry["card"] = None
+        elif var.read is not None or var.is_summarized or var.grad_summary is not None:
+            unread -= 0 if var.is_summarized else var.size or 0
+            entry.update(_statistics(var))
+            if "line" in entry or "gradLine" in entry:
+                summarized.append(var)
+    # Values with NaN or inf are the ones that get opened, so they come first.
+    for var in sorted(summarized, key=lambda var: not described[var].get("alarm")):
+        cards = describe_cards(var) if card_budget > 0 else {"card": None}
+        card_budget -= len(orjson.dumps(cards))
+        described[var].update(cards)
+    return list(described.values())
+
+
+def describe_cards(var: Var) -> Json:
+    """All that is said of a value's content. In a document, a `card` of `None` is left out."""
+    described = _statistics(var)
+    if "line" in described and var.summary is not None:
+        described["card"] = card_html(var.summary, compact=True)
+    if var.grad_summary is not None:
+        described["gradCard"] = card_html(var.grad_summary, compact=True)
+    return described
+
+
+def _describe_type(var: Var) -> Json:
+    described: Json = {"name": var.name}
+    if var.dtype:
+        described["dtype"] = var.dtype
+    if var.shape is not None:
+        shape = described["shape"] = format_shape(var.shape)
+        if (brief := brief_shape(var.shape)) != shape:
+            described["brief"] = brief
+    if var.role != "value":
+        described["role"] = var.role
+    if var.absent:
+        described["absent"] = var.absent
+    return described
+
+
+def _statistics(var: Var) -> Json:
+    summaries = {"line": var.summary, "gradLine": var.grad_summary}
+    present = {key: summary for key, summary in summaries.items() if summary is not None}
+    described: Json = {key: summary_line(summary) for key, summary in present.items()}
+    if any(summary.nan or summary.posinf or summary.neginf for summary in present.values()):
+        described["alarm"] = True
+    if var.absent:  # Reading may just have found the file gone.
+        described["absent"] = var.absent
+    return described

@@ -1,0 +1,117 @@
+"""The scene as the one JSON document that the viewer draws. `js/src/scene.ts` has its types."""
+
+from __future__ import annotations
+
+from nbviz.program import Var
+from nbviz.scene.boxes import KIND_COLOURS, SPACING
+from nbviz.scene.details import Json, describe_op, describe_values
+from nbviz.scene.nodes import Node
+from nbviz.scene.scene import Scene
+from nbviz.scene.text import plural
+from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
+from nbviz.tensors import format_count
+
+VERSION = 1
+
+
+def number_values(scene: Scene) -> dict[Var, int]:
+    program = scene.program
+    values = [*program.feeds]
+    for op in program.ops:
+        values += op.input_vars
+        values += op.output_vars
+        values += (value for value in op.attrs.values() if isinstance(value, Var))
+    for block in program.blocks:
+        values += (*block.args, *block.results)
+    values += program.fetches
+    return {var: number for number, var in enumerate(dict.fromkeys(values))}
+
+
+def build_document(scene: Scene, card_budget: int) -> Json:
+    program, outline = scene.program, scene.outline
+    numbers = number_values(scene)
+    places = {node: place for place, node in enumerate(outline.nodes)}
+    layouts = {id(plan.layout): plan.layout for plan in scene.plans.values()}
+    layout_places = {key: place for place, key in enumerate(layouts)}
+    op_places = {op: place for place, op in enumerate(program.ops)}
+
+    nodes = []
+    for node in outline.nodes:
+        entry = _describe_box(scene, node, numbers)
+        if node.op is not None:
+            entry["op"] = op_places[node.op]
+        if node in scene.plans:
+            layout, values = scene.plans[node]
+            entry["children"] = [places[child] for child in node.children]
+            entry["layout"] = layout_places[id(layout)]
+            entry["values"] = [numbers[var] for var in values]
+        nodes.append(entry)
+
+    values_described = describe_values(numbers, with_values=scene.values, card_budget=card_budget)
+    for var, entry in zip(numbers, values_described, strict=True):
+        if (same := outline.resolve(var)) is not var:
+            entry["same"] = numbers[same]
+    notes = [*program.notes, *([scene.nan.message] if scene.nan else [])]
+    ops = [describe_op(op, numbers) | {"node": places[outline.node_of[op]]} for op in op_places]
+    has_text = len(ops) <= MOST_OPS_WITH_TEXT
+    if has_text:
+        for op, entry in zip(op_places, ops, strict=True):
+            entry["text"] = texts(op, values=scene.values)
+    return {
+        "version": VERSION,
+        "title": scene.title,
+        "subtitle": _subtitle(scene),
+        "notes": notes,
+        "spacing": SPACING,
+        "colours": KIND_COLOURS,
+        "nodes": nodes,
+        "layouts": list(layouts.values()),
+        "ops": ops,
+        "text": texts(program, values=scene.values) if has_text else None,
+        "values": values_described,
+    }
+
+
+def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
+    box, totals = scene.boxes[node], scene.totals[node]
+    entry: Json = {
+        "id": node.id,
+        "form": node.form,
+        "label": box.label,
+        "width": box.width,
+        "height": box.height,
+        "totals": (
+            totals.ops,
+            float(totals.parameters),
+            float(totals.flops),
+            float(totals.activation_bytes),
+            int(totals.unknown_flops),
+            int(totals.unknown_bytes),
+        ),
+    }
+    optional = {
+        "name": node.label if node.label != box.label else None,
+        "note": box.note,
+        "kind": box.kind,
+        "rows": box.rows,
+        "stubs": box.stubs,
+        "copies": node.copies,
+        "nan": totals.has_nan and scene.values,
+        "problem": totals.has_problem,
+    }
+    entry.update((key, value) for key, value in optional.items() if value)
+    if not node.children:
+        reads = (*node.reads, *node.stubs, *(var for _, var in node.rows))
+        entry["reads"] = [numbers[var] for var in reads]
+        entry["writes"] = [numbers[var] for var in node.writes]
+    return entry
+
+
+def _subtitle(scene: Scene) -> str:
+    program, totals = scene.program, scene.totals[scene.root]
+    facts = [program.format, plural(len(scene.outline.node_of), "op")]
+    if parameters := sum(var.size or 0 for var in program.parameters):
+        facts.append(f"{format_count(parameters)} parameters")
+    if totals.flops and not totals.unknown_flops:
+        facts.append(f"{format_count(totals.flops)} FLOPs")
+    return " · ".join(fact for fact in facts if fact)

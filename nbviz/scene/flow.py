@@ -1,0 +1,224 @@
+"""Decide which ops become boxes and which values become edges, rows or stubs."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from zlib import crc32
+
+from nbviz.analysis import op_kind
+from nbviz.program import Block, Op, Program, Var
+from nbviz.scene.nodes import Node, group, writers
+
+FETCH_TYPES = frozenset({"fetch", "fetch_v2"})
+MEASURING_TYPES = frozenset({"shape", "shape64", "size", "numel", "sym_size"})
+ARITHMETIC_KINDS = frozenset({"shape", "elementwise", "reduce", "embedding"})
+DECIDING_TYPE = re.compile(r"while|loop|scan|map|recurrent|cond|^if$")
+"""Ops that decide how often their body runs, unlike a plain call."""
+LARGEST_SHAPE = 16
+FAR = 12
+"""A reader this many ops after the producer is distant."""
+MANY_FAR_READERS = 4
+MOST_PILLS = 6
+BATCH = 24
+
+Arrange = Callable[[list[Node], int], list[Node]]
+
+
+class Flow:
+    """The top-level nodes of a program. `arrange` turns each block's leaves into groups."""
+
+    def __init__(self, program: Program, arrange: Arrange) -> None:
+        self.program = program
+        self.absorbed: list[Op] = []
+        """Ops that only supply rows."""
+        self.shape_leaves: list[Node] = []
+        """Ops that only compute shapes. They are not among `nodes`."""
+        self._arrange = arrange
+        self._shapes: set[Var] = set()
+        self._same: dict[Var, Var] = {}
+        self._feeds = set(program.feeds)
+        self._outputs = {*program.fetches, *(v for block in program.blocks for v in block.results)}
+        self._used = self._outputs.union(v for op in program.ops for v in op.input_vars)
+        self.nodes = self._top_level()
+
+    def resolve(self, var: Var) -> Var:
+        """A value keeps one identity as it passes into and out of a called function."""
+        while var in self._same:
+            var = self._same[var]
+        return var
+
+    def _top_level(self) -> list[Node]:
+        program = self.program
+        leaves = self._leaves(program.global_block(), depth=0)
+        owned = {body for op in program.ops for body in op.blocks}
+        for block in program.blocks[1:]:
+            if block not in owned and (inner := self._body(block, depth=0)):
+                leaves.append(group("body", inner, f"unused block {block.idx}"))
+
+        fetched = {leaf.var for leaf in leaves if leaf.form == "output"}
+        leaves += [self._pill_for_output(var) for var in program.fetches if var not in fetched]
+        written = writers(leaves + self.shape_leaves)
+        read = (var for leaf in leaves for var in leaf.reads)
+        sources = dict.fromkeys(var for var in (*program.feeds, *read) if var not in written)
+        leaves[:0] = [Node("input", var.name, var=var, writes=[var]) for var in sources]
+
+        _stub_distant_readers(leaves)
+        inputs = [leaf for leaf in leaves if leaf.form == "input"]
+        outputs = [leaf for leaf in leaves if leaf.form == "output"]
+        inner = [leaf for leaf in leaves if leaf.form not in ("input", "output")]
+        return [*_bundle(inputs), *self._arrange(inner, 0), *_bundle(outputs)]
+
+    def _pill_for_output(self, var: Var, op: Op | None = None) -> Node:
+        name = op.attrs.get("name") if op else None
+        pill = Node("output", name if isinstance(name, str) else var.name, op=op, var=var)
+        self._attach(pill, "value", var)
+        return pill
+
+    def _leaves(self, block: Block, depth: int) -> list[Node]:
+        leaves = []
+        for op in block.ops:
+            outputs = [var for var in op.output_vars if var.role != "holder"]
+            if op.blocks:
+                leaves.append(self._control_flow(op, outputs, depth + 1))
+            elif block.idx == 0 and op.type in FETCH_TYPES and op.input_vars:
+                leaves.append(self._pill_for_output(op.input_vars[0], op))
+            else:
+                leaf = self._leaf(op, outputs)
+                if block.idx == 0 and self._is_feed(leaf):
+                    leaf.form, leaf.var, leaf.label = "input", outputs[0], outputs[0].name
+                    leaves.append(leaf)
+                elif self._only_supplies_rows(op, leaf):
+                    self.absorbed.append(op)
+                elif self._only_computes_shapes(op, leaf):
+                    self._shapes.update(outputs)
+                    self.shape_leaves.append(leaf)
+                else:
+                    leaves.append(leaf)
+        return leaves
+
+    def _leaf(self, op: Op, outputs: list[Var]) -> Node:
+        # Python's own string hash differs between runs.
+        leaf = Node("op", op.type, op, scope=op.scope, signature=crc32(op.type.encode()))
+        leaf.writes = outputs
+        for slot, members in op.inputs.items():
+            for var in members:
+                self._attach(leaf, slot, var)
+        return leaf
+
+    def _attach(self, leaf: Node, slot: str, var: Var) -> None:
+        var = self.resolve(var)
+        if var.role == "value" and var not in self._shapes:
+            leaf.reads.append(var)
+        elif var.role != "holder":
+            leaf.rows.append((slot, var))
+
+    def _is_feed(self, leaf: Node) -> bool:
+        return len(leaf.writes) == 1 and leaf.writes[0] in self._feeds and not leaf.reads
+
+    def _only_supplies_rows(self, op: Op, leaf: Node) -> bool:
+        return (
+            not (leaf.reads or op.problem)
+            and all(var.role == "constant" for _, var in leaf.rows)
+            and all(var.role != "value" for var in leaf.writes)
+            and any(var in self._used for var in leaf.writes)
+        )
+
+    def _only_computes_shapes(self, op: Op, leaf: Node) -> bool:
+        if op.problem or not any(var in self._used for var in leaf.writes):
+            return False
+        if any(var in self._outputs for var in leaf.writes):
+            return False
+        if op.type.lower() in MEASURING_TYPES:
+            return True
+        return (
+            bool(leaf.rows)
+            and not leaf.reads
+            and op_kind(op) in ARITHMETIC_KINDS
+            and all(var.role in ("value", "constant") for _, var in leaf.rows)
+            and all(_could_be_a_shape(var) for var in leaf.writes)
+        )
+
+    def _body(self, block: Block, depth: int) -> list[Node]:
+        leaves = self._leaves(block, depth)
+        _stub_distant_readers(leaves)
+        return self._arrange(leaves, depth + 1)
+
+    def _control_flow(self, op: Op, outputs: list[Var], depth: int) -> Node:
+        children = self._call(op, depth) if _is_plain_call(op) else []
+        node = group("body", children or self._branches(op, outputs, depth), op.type)
+        node.op, node.scope = op, op.scope
+        return node
+
+    def _call(self, op: Op, depth: int) -> list[Node]:
+        (body,) = op.blocks
+        self._identify(body.args, op.input_vars)
+        children = self._body(body, depth)
+        self._identify(op.output_vars, body.results)
+        return children or [self._leaf(op, [])]
+
+    def _identify(self, aliases: list[Var], originals: list[Var]) -> None:
+        for alias, original in zip(aliases, originals, strict=False):
+            if self.resolve(original) is not alias:
+                self._same[alias] = original
+
+    def _branches(self, op: Op, outputs: list[Var], depth: int) -> list[Node]:
+        """The op that hands out the arguments, its bodies, and the end that gathers the results."""
+        args = [var for block in op.blocks for var in block.args]
+        bodies = []
+        for block in op.blocks:
+            if inner := self._body(block, depth):
+                named = [group("body", inner, block.label or f"block {block.idx}")]
+                bodies += named if len(op.blocks) > 1 else inner
+        start = self._leaf(op, args)
+        # Paddle lists all that a body reads among the inputs, which would draw each edge twice.
+        read_inside = {var for body in bodies for var in body.reads}
+        start.reads = [var for var in start.reads if var not in read_inside]
+        end = Node("op", f"end {op.type}", op) if args else start
+        end.writes = outputs
+        for block in op.blocks:
+            for var in block.results:
+                self._attach(end, "result", var)
+        return [start, *bodies, end] if args else [*bodies, end]
+
+
+def _is_plain_call(op: Op) -> bool:
+    body = op.blocks[0]
+    return (
+        len(op.blocks) == 1
+        and not DECIDING_TYPE.search(op.type.lower())
+        and len(body.args) in (0, len(op.input_vars))
+        and len(body.results) == len(op.output_vars)
+    )
+
+
+def _could_be_a_shape(var: Var) -> bool:
+    if var.size is not None:
+        return var.size <= LARGEST_SHAPE and not (var.is_summarized and "int" not in str(var.dtype))
+    return "float" not in (var.dtype or "") and len(var.shape or ()) <= 2
+
+
+def _stub_distant_readers(leaves: list[Node]) -> None:
+    """The first distant reader keeps its read as well, so that the picture stays connected."""
+    written = writers(leaves)
+    readers: dict[Var, list[Node]] = defaultdict(list)
+    for position, leaf in enumerate(leaves):
+        for var in leaf.reads:
+            if not leaf.children and position - written.get(var, 0) > FAR:
+                readers[var].append(leaf)
+    for var, distant in readers.items():
+        distant = list(dict.fromkeys(distant))
+        if len(distant) >= MANY_FAR_READERS:
+            for leaf in distant:
+                leaf.stubs.append(var)
+            for leaf in distant[1:]:
+                leaf.reads = [read for read in leaf.reads if read is not var]
+
+
+def _bundle(pills: list[Node]) -> list[Node]:
+    """Keep a crowd of inputs or outputs, such as a key-value cache, from filling the view."""
+    while len(pills) > MOST_PILLS:
+        batches = [pills[start : start + BATCH] for start in range(0, len(pills), BATCH)]
+        pills = [group("part", batch) if len(batch) > 1 else batch[0] for batch in batches]
+    return pills

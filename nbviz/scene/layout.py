@@ -1,0 +1,123 @@
+"""Lay out one group with Graphviz, as rows of boxes and the lanes in which edges pass rows.
+
+Edges run straight down through a row and bend only between rows, where there are no boxes. So
+however the viewer stretches rows and columns to open a child, no edge can cross a box.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import pygraphviz
+
+BORDER = -1
+POINTS_PER_INCH = 72
+GAP_BETWEEN_BOXES = 16
+
+
+class Sketch(NamedTuple):
+    """All that decides a layout, so that equal groups are laid out once."""
+
+    widths: tuple[int, ...]
+    edges: tuple[tuple[int, int, int], ...]
+    """Source child, target child, and the value's number in this group. `BORDER` is a port."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    rows: list[int]
+    centres: list[int]
+    edges: list[tuple[int, int, int, list[int]]]
+    """As in the sketch, then the edge's x in each row that it passes, ports included."""
+
+
+def lay_out(sketch: Sketch) -> Layout:
+    count = len(sketch.widths)
+    if not count:
+        return Layout(0, [], [], [])
+    inner = [(a, b) for a, b, _ in sketch.edges if BORDER not in (a, b)]
+    stacked = _stack_loners(sketch)
+    rows = _rows(count, inner + stacked, {b for a, b, _ in sketch.edges if a == BORDER})
+    bottom = max(rows) + 1
+
+    # Graphviz gets one point for each row that a value passes, shared by all of its readers.
+    points: dict[tuple[int, int], int] = {}
+    weights: dict[tuple[int, int], int] = {}
+    lanes = []
+    for source, target, value in sketch.edges:
+        first = -1 if source == BORDER else rows[source] + 1
+        last = bottom if target == BORDER else rows[target] - 1
+        lane = [points.setdefault((value, r), count + len(points)) for r in range(first, last + 1)]
+        lanes.append(lane)
+        stops = [stop for stop in (source, *lane, target) if stop != BORDER]
+        for a, b in pairwise(stops):
+            is_detour = len(lane) > (source == BORDER) + (target == BORDER)
+            weight = 8 if min(a, b) >= count else 1 if is_detour else 4
+            weights[a, b] = max(weight, weights.get((a, b), 0))
+    weights.update(dict.fromkeys(stacked, 4))
+
+    widths = [*sketch.widths, *[2] * len(points)]
+    xs = _graphviz_centres(widths, [*rows, *(row for _, row in points)], weights)
+    left = min(x - width / 2 for x, width in zip(xs, widths, strict=True))
+    right = max(x + width / 2 for x, width in zip(xs, widths, strict=True))
+    placed = [round(x - left) for x in xs]
+    edges = [
+        (*edge, [placed[point] for point in lane])
+        for edge, lane in zip(sketch.edges, lanes, strict=True)
+    ]
+    return Layout(math.ceil(right - left), rows, placed[:count], edges)
+
+
+def _stack_loners(sketch: Sketch) -> list[tuple[int, int]]:
+    """Children with no edges form a grid rather than one endless row."""
+    linked = {end for edge in sketch.edges for end in edge[:2]}
+    loners = [child for child in range(len(sketch.widths)) if child not in linked]
+    columns = math.ceil(len(loners) / 12)
+    return list(zip(loners, loners[columns:], strict=False))
+
+
+def _rows(count: int, links: list[tuple[int, int]], fed_by_ports: set[int]) -> list[int]:
+    """Each child goes as high as it can, but a side branch hangs just above where it joins."""
+    sources: dict[int, set[int]] = defaultdict(set)
+    targets: dict[int, set[int]] = defaultdict(set)
+    for a, b in links:
+        sources[b].add(a)
+        targets[a].add(b)
+    rows, is_branch = [0] * count, [False] * count
+    for child in range(count):
+        rows[child] = max((rows[source] + 1 for source in sources[child]), default=0)
+        is_branch[child] = child not in fed_by_ports and all(
+            is_branch[source] and len(targets[source]) == 1 for source in sources[child]
+        )
+    for child in reversed(range(count)):
+        if is_branch[child] and targets[child]:
+            rows[child] = min(rows[target] for target in targets[child]) - 1
+    return rows
+
+
+def _graphviz_centres(
+    widths: list[int], rows: list[int], weights: dict[tuple[int, int], int]
+) -> list[float]:
+    members: dict[int, list[str]] = defaultdict(list)
+    for item, (width, row) in enumerate(zip(widths, rows, strict=True)):
+        members[row].append(f"{item}[width={width / POINTS_PER_INCH:.3f}]")
+    # The text holds only numbers of our own, never a user's names.
+    lines = [
+        f"digraph{{splines=none;nodesep={GAP_BETWEEN_BOXES / POINTS_PER_INCH:.3f};nslimit=8",
+        'node[shape=box,fixedsize=true,label=""]',
+        *(f"{{rank=same;{';'.join(members[row])}}}" for row in sorted(members)),
+        *(f"{a}->{b}[weight={weight}]" for (a, b), weight in weights.items()),
+        "}",
+    ]
+    graph = pygraphviz.AGraph(string="\n".join(lines))
+    try:
+        graph.layout("dot")
+        positions = {int(node): node.attr["pos"] for node in graph.nodes_iter()}
+    finally:
+        graph.close()
+    return [float(positions[item].partition(",")[0]) for item in range(len(widths))]

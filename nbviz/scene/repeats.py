@@ -1,0 +1,117 @@
+"""Fold consecutive copies of one structure into a "×12" group."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.scene.cuts import MOST_IN_MODULE, MOST_IN_PART, cut, cut_costs
+from nbviz.scene.nodes import Form, Node, group
+
+LONGEST_PERIOD = 1024
+FEWEST_LEAVES = 12
+"""Fewer ops than this are easier to read as they are."""
+MANY_COPIES = 4
+"""From here on, copies fold even if they run side by side, and the first stands for the rest."""
+
+
+def tidy(nodes: list[Node], is_module: bool) -> list[Node]:
+    """Fold the repeats among siblings, and cut what is still too long."""
+    return cut(_fold(nodes), MOST_IN_MODULE if is_module else MOST_IN_PART)
+
+
+def _fold(nodes: list[Node]) -> list[Node]:
+    if sum(node.size for node in nodes) < FEWEST_LEAVES:
+        return nodes
+    stretches = _periodic_stretches(tuple(node.signature for node in nodes))
+    if not stretches:
+        return nodes
+    costs = cut_costs(nodes)
+    leaves_before = np.cumsum([0, *(node.size for node in nodes)])
+    taken = np.zeros(len(nodes), dtype=bool)
+    folded: dict[int, tuple[int, Node]] = {}
+    for start, end, period in stretches:
+        if leaves_before[end] - leaves_before[start] < FEWEST_LEAVES:
+            continue
+        for low, high in _true_runs(~taken[start:end], 2 * period):
+            first = _best_phase(costs, start + low, start + high, period)
+            bounds = pairwise(range(first, start + high + 1, period))
+            units = [_unit(nodes[a:b]) for a, b in bounds]
+            for _, same in groupby(units, lambda unit: unit.signature):
+                copies = list(same)
+                last = first + len(copies) * period
+                if _worth_folding(copies):
+                    taken[first:last] = True
+                    folded[first] = (last, _repeat(copies, period))
+                first = last
+    result, position = [], 0
+    while position < len(nodes):
+        position, node = folded.get(position, (position + 1, nodes[position]))
+        result.append(node)
+    return result
+
+
+@lru_cache(maxsize=64)
+def _periodic_stretches(signatures: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    """Each longest (start, end, period) that holds two copies or more, best saving first."""
+    tokens = np.unique(signatures, return_inverse=True)[1].astype(np.int32)
+    shortest: dict[tuple[int, int], int] = {}
+    for period in range(1, min(len(tokens) // 2, LONGEST_PERIOD) + 1):
+        for low, high in _true_runs(tokens[:-period] == tokens[period:], period):
+            shortest.setdefault((low, high + period), period)
+    found = [(start, end, period) for (start, end), period in shortest.items()]
+    return sorted(found, key=lambda s: (-((s[1] - s[0]) // s[2] - 1) * s[2], s))
+
+
+def _true_runs(flags: NDArray[np.bool_], shortest: int) -> list[tuple[int, int]]:
+    if np.count_nonzero(flags) < shortest:
+        return []
+    padded = np.concatenate(([False], flags, [False]))
+    runs = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+    return [(low, high) for low, high in runs[runs[:, 1] - runs[:, 0] >= shortest].tolist()]
+
+
+def _best_phase(costs: NDArray[np.float64], start: int, end: int, period: int) -> int:
+    """Where the first copy should begin, so that copies part where layers do."""
+    firsts = np.arange(start, min(start + period, end - 2 * period + 1))
+    copies = (end - firsts) // period
+    return int(firsts[np.argmin(costs[firsts + period] - 0.5 * copies)])
+
+
+def _unit(members: list[Node]) -> Node:
+    return members[0] if len(members) == 1 else group("part", members)
+
+
+def _worth_folding(copies: list[Node]) -> bool:
+    if len(copies) < 2 or sum(copy.size for copy in copies) < FEWEST_LEAVES:
+        return False
+    # Query, key and value projections are alike too, but are no stack of layers.
+    chained = all(not set(a.writes).isdisjoint(b.reads) for a, b in pairwise(copies))
+    return chained or len(copies) >= MANY_COPIES
+
+
+def _repeat(copies: list[Node], period: int) -> Node:
+    if period > 1:
+        for copy in copies:
+            copy.children = tidy(copy.children, False)
+    if len(copies) < MANY_COPIES:
+        return _stack("repeat", copies)
+    node = group("repeat", [copies[0], _stack("rest", copies[1:])])
+    node.copies = len(copies)
+    return node
+
+
+def _stack(form: Form, copies: list[Node]) -> Node:
+    members = copies
+    if len(copies) > MOST_IN_MODULE:
+        step = 10
+        while len(copies) > step * MOST_IN_PART:
+            step *= 5
+        batches = [copies[start : start + step] for start in range(0, len(copies), step)]
+        members = [_stack("rest", batch) if len(batch) > 1 else batch[0] for batch in batches]
+    node = group(form, members)
+    node.copies = len(copies)
+    return node

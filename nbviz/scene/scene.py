@@ -1,0 +1,80 @@
+"""A program's outline with its boxes, edges and layouts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from nbviz.analysis import find_nan
+from nbviz.errors import NbvizError
+from nbviz.program import Op, Program, Var
+from nbviz.scene.boxes import BoxMaker
+from nbviz.scene.layout import BORDER, Layout, Sketch, lay_out
+from nbviz.scene.nodes import Node
+from nbviz.scene.outline import Outline
+from nbviz.scene.text import brief_shape, text_width
+from nbviz.scene.totals import count_totals
+from nbviz.scene.wiring import wire
+
+
+class Plan(NamedTuple):
+    layout: Layout
+    values: list[Var]
+    """The value that each number in the layout's edges stands for."""
+
+
+class Scene:
+    def __init__(self, program: Program, *, title: str | None = None, values: bool = True) -> None:
+        self.program = program
+        self.title = program.name if title is None else title
+        self.values = values
+        self.outline = outline = Outline(program)
+        self.root = outline.root
+        self.wires = wire(outline.nodes)
+        self.totals = count_totals(outline)
+        maker = BoxMaker(program, outline.nodes, values=values)
+        self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
+        self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
+        self.nan = find_nan(program) if values else None
+        self._ops = {op.id: op for op in outline.node_of}
+        self._layouts: dict[Sketch, Layout] = {}
+        self.plans = {node: self.plan(node, {}) for node in (self.root, *self.groups.values())}
+
+    @property
+    def focus(self) -> Op | None:
+        """The op that a user most likely came to see: where NaN began, or what failed."""
+        if self.nan is not None and self.nan.phase != "input":
+            return self.nan.op
+        return next((op for op in self.outline.node_of if op.problem), None)
+
+    def node_of_op(self, op_id: str) -> Node:
+        if op_id not in self._ops:
+            raise NbvizError(f"{self.program.name} has no op with the id {op_id!r}")
+        return self.outline.node_of[self._ops[op_id]]
+
+    def plan(self, node: Node, open_widths: Mapping[Node, int]) -> Plan:
+        """Lay out a group. Its children are closed, but for those given a width."""
+        place: dict[Node | None, int] = {child: i for i, child in enumerate(node.children)}
+        place[None] = BORDER
+        widths = [open_widths.get(child) or self.cell_width(child) for child in node.children]
+        numbers: dict[Var, int] = {}
+        edges = []
+        for source, target, var in self.wires[node].edges:
+            edges.append((place[source], place[target], numbers.setdefault(var, len(numbers))))
+            if source is not None:
+                widths[place[source]] = max(widths[place[source]], _label_room(var))
+        sketch = Sketch(tuple(widths), tuple(edges))
+        if sketch not in self._layouts:
+            self._layouts[sketch] = lay_out(sketch)
+        return Plan(self._layouts[sketch], list(numbers))
+
+    def cell_width(self, node: Node) -> int:
+        """Stubs get room on both sides, so that the box stays centred on its edges."""
+        box = self.boxes[node]
+        return box.width + 2 * box.stub_room
+
+
+def _label_room(var: Var) -> int:
+    """A shape is written to the right of the middle of the box that it leaves."""
+    return 24 * math.ceil(text_width(brief_shape(var.shape), 10, mono=True) / 12)

@@ -1,0 +1,102 @@
+"""Nest leaves by their scopes, so that no level has a cycle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+
+from nbviz.program import Var
+from nbviz.scene.nodes import Node, group
+
+MAX_DEPTH = 40
+"""Scopes below this many levels are not drawn as groups."""
+
+Tidy = Callable[[list[Node], bool], list[Node]]
+"""Folds and cuts one level. The flag says whether the level is a named module."""
+
+
+@dataclass(eq=False)
+class _Visit:
+    """One stay in a scope. A scope that is left and entered again may have several."""
+
+    name: str | None
+    leaves: list[Node]
+    position: int
+    read: bool = False
+
+
+def nest(leaves: list[Node], depth: int, tidy: Tidy) -> list[Node]:
+    return tidy(_level(_sink_side_branches(leaves), 0, MAX_DEPTH - depth, tidy), False)
+
+
+def _level(leaves: list[Node], level: int, room: int, tidy: Tidy) -> list[Node]:
+    if room <= 0:
+        return leaves
+    nodes = []
+    for visit in _visits(leaves, level):
+        if visit.name is None:
+            nodes += visit.leaves
+        else:
+            nodes.append(_module(visit.leaves, level, room, tidy))
+    return nodes
+
+
+def _module(leaves: list[Node], level: int, room: int, tidy: Tidy) -> Node:
+    scope = leaves[0].scope
+    end = level + 1
+    while end < len(scope) and all(leaf.scope[end : end + 1] == (scope[end],) for leaf in leaves):
+        end += 1
+    name = ".".join(scope[level:end])
+    if len(leaves) == 1:
+        leaves[0].module = name
+        return leaves[0]
+    node = group("scope", tidy(_level(leaves, end, room - 1, tidy), True), name)
+    node.scope = scope[:end]
+    return node
+
+
+def _visits(leaves: list[Node], level: int) -> list[_Visit]:
+    """Join runs of one scope wherever one of the two can move next to the other."""
+    visits: list[_Visit] = []
+    latest: dict[str | None, _Visit] = {}
+    home: dict[Var, _Visit] = {}
+    runs = groupby(leaves, lambda leaf: leaf.scope[level] if level < len(leaf.scope) else None)
+    for position, (name, members) in enumerate(runs):
+        run = list(members)
+        sources = {home[var] for leaf in run for var in leaf.reads if var in home}
+        visit = latest.get(name) if name is not None else None
+        if visit is not None and all(source.position <= visit.position for source in sources):
+            visit.leaves += run
+        elif visit is not None and not visit.read:
+            visit.leaves += run
+            visit.position = position
+        else:
+            visit = latest[name] = _Visit(name, run, position)
+            visits.append(visit)
+        for source in sources - {visit}:
+            source.read = True
+        home.update((var, visit) for leaf in run for var in leaf.writes)
+    return sorted(visits, key=lambda visit: visit.position)
+
+
+def _sink_side_branches(leaves: list[Node]) -> list[Node]:
+    """Move unscoped work on weights alone, which exporters hoist, down to its first reader."""
+    waiting: dict[Var, Node] = {}
+    read = {var for leaf in leaves for var in leaf.reads}
+    placed: dict[Node, None] = {}
+    for leaf in leaves:
+        is_static = not leaf.stubs and all(var in waiting for var in leaf.reads)
+        if is_static and leaf.rows and not leaf.scope and not read.isdisjoint(leaf.writes):
+            waiting.update(dict.fromkeys(leaf.writes, leaf))
+            continue
+        pending = [leaf]
+        while pending:
+            needed = [waiting[var] for var in pending[-1].reads if var in waiting]
+            needed = [source for source in needed if source not in placed]
+            if needed:
+                pending += reversed(needed)
+            else:
+                placed[pending[-1]] = None
+                pending.pop().scope = leaf.scope
+    return list(placed)

@@ -1,0 +1,66 @@
+"""What each node holds in all: ops, parameters and costs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from nbviz.analysis import op_cost
+from nbviz.program import Op, Var
+from nbviz.scene.nodes import Node
+from nbviz.scene.outline import Outline
+
+
+@dataclass(slots=True)
+class Totals:
+    ops: int = 0
+    parameters: int = 0
+    flops: int = 0
+    activation_bytes: int = 0
+    unknown_flops: int = 0
+    unknown_bytes: int = 0
+    """How many ops are missing from `flops` and from `activation_bytes`."""
+    has_nan: bool = False
+    has_problem: bool = False
+
+    def add(self, other: Totals) -> None:
+        self.ops += other.ops
+        self.flops += other.flops
+        self.activation_bytes += other.activation_bytes
+        self.unknown_flops += other.unknown_flops
+        self.unknown_bytes += other.unknown_bytes
+        self.has_nan |= other.has_nan
+        self.has_problem |= other.has_problem
+
+
+def count_totals(outline: Outline) -> dict[Node, Totals]:
+    totals: dict[Node, Totals] = {}
+    # A tied weight counts once in a group, however many ops read it.
+    weights: dict[Node, set[Var]] = {}
+    for node in reversed(outline.nodes):
+        is_op = node.op is not None and outline.node_of[node.op] is node
+        own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
+        own.has_nan |= node.var is not None and _has_nan(node.var)
+        held = weights[node] = {var for _, var in node.rows if var.role == "parameter"}
+        for child in node.children:
+            own.add(totals[child])
+            held |= weights.pop(child)
+        own.parameters = sum(var.size or 0 for var in held)
+    return totals
+
+
+def _of_op(op: Op) -> Totals:
+    cost = op_cost(op)
+    return Totals(
+        ops=1,
+        flops=cost.flops or 0,
+        activation_bytes=cost.activation_bytes or 0,
+        unknown_flops=cost.flops is None,
+        unknown_bytes=cost.activation_bytes is None,
+        has_nan=any(map(_has_nan, op.output_vars)),
+        has_problem=op.problem is not None,
+    )
+
+
+def _has_nan(var: Var) -> bool:
+    summaries = (var.summary if var.is_summarized else None, var.grad_summary)
+    return any(summary is not None and summary.nan for summary in summaries)
