@@ -41,6 +41,8 @@ def _or_unknown(formula: Callable[[Op], int], op: Op) -> int | None:
 def _activation_bytes(op: Op) -> int:
     if op.blocks:
         return 0  # The ops of the body make the results.
+    if not op.outputs and op_kind(op) not in ("shape", "control"):
+        raise _Unknown  # It has not run, or it failed.
     return sum(_size(v) * _itemsize(v.dtype) for v in op.output_vars if v.role == "value")
 
 

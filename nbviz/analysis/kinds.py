@@ -129,7 +129,7 @@ def family(op_type: str) -> str:
 
 @lru_cache(maxsize=4096)
 def is_gradient(op_type: str) -> bool:
-    return _GRADIENT.search(op_type) is not None and op_type != "no_grad"
+    return _GRADIENT.search(op_type) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from nbviz.analysis.kinds import family
+from nbviz.analysis.kinds import family, op_kind
 from nbviz.program import Block, Op, Program, Var
 
 if TYPE_CHECKING:
@@ -54,41 +54,55 @@ def nan_origin(program: Program) -> Op | None:
 def find_nan(program: Program) -> NanFinding | None:
     """Like `nan_origin`, with the pass, the cause, and NaN that came in from outside."""
     ops = list(_in_run_order(program.global_block()))
-    return _find_forward(ops, set(program.feeds)) or _find_backward(ops)
+    return _find_forward(ops, program) or _find_backward(ops)
 
 
 def _in_run_order(block: Block) -> Iterator[Op]:
     for op in block.ops:
-        for body in op.blocks:
-            yield from _in_run_order(body)
+        yield from _inside(op)
         yield op
 
 
-def _find_forward(ops: list[Op], feeds: set[Var]) -> NanFinding | None:
-    brought_in = None
+def _inside(op: Op) -> Iterator[Op]:
+    for body in op.blocks:
+        yield from _in_run_order(body)
+
+
+def _find_forward(ops: list[Op], program: Program) -> NanFinding | None:
+    feeds = set(program.feeds)
+    brought_in = filled_in = None
     garbage: set[Var] = set()
     for op in ops:
         if family(op.type) in _ALLOCATORS:
             garbage.update(op.output_vars)
             continue
-        # Stored arrays are left unread, unless an op that reads them has a NaN to explain.
-        made = [v for v in op.output_vars if v.is_summarized and _has_nan(v.summary)]
-        made = [var for var in made if var.role == "value" and var not in feeds]
-        if not made:
+        made = [var for var in op.output_vars if _holds_nan(var) and var not in feeds]
+        if not made or any(_holds_nan(var) for body in op.blocks for var in body.results):
             continue
         if garbage.intersection(op.input_vars):
             garbage.update(made)
-        elif (read := _first(v for v in op.input_vars if _has_nan(v.summary))) is None:
+        # Stored arrays are left unread, unless an op that reads them has a NaN to explain.
+        elif read := _first(var for var in op.input_vars if _has_nan(var.summary)):
+            if read in feeds or read.role != "value":
+                brought_in = brought_in or NanFinding(op, "input", read)
+        elif op_kind(op) == "shape":
+            filled_in = filled_in or NanFinding(op, "forward", made[0])
+        else:
             return NanFinding(op, "forward", made[0], *_trace_inf(op))
-        elif brought_in is None:
-            brought_in = NanFinding(op, "input", read)
-    return brought_in
+    # Libraries fill arrays with NaN as the other side of a `where`, and that is harmless.
+    is_harmless = program.fetches and not any(map(_holds_nan, program.fetches))
+    return brought_in or (None if is_harmless else filled_in)
+
+
+def _holds_nan(var: Var) -> bool:
+    return var.role == "value" and var.is_summarized and _has_nan(var.summary)
 
 
 def _find_backward(ops: list[Op]) -> NanFinding | None:
     suspects = [
         (op, var)
         for op in reversed(ops)
+        if not any(inner.nan_in_backward for inner in _inside(op))
         for var in op.input_vars
         if _has_nan(var.grad_summary) and not any(_has_nan(v.grad_summary) for v in op.output_vars)
     ]

@@ -1,0 +1,24 @@
+"""JAX: jaxprs, and functions called with example arguments."""
+
+from __future__ import annotations
+
+from jax.extend import core
+
+from nbviz.program import Program
+from nbviz.readers import Call
+from nbviz.readers.jax.function import trace_function, trace_jaxpr
+from nbviz.readers.jax.jaxpr import read_jaxpr
+
+
+def is_program(obj: object) -> bool:
+    return isinstance(obj, core.ClosedJaxpr | core.Jaxpr)
+
+
+def load(source: object) -> Program | None:
+    return read_jaxpr(source) if is_program(source) else None
+
+
+def trace(source: object, call: Call) -> Program | None:
+    if isinstance(source, core.ClosedJaxpr):
+        return trace_jaxpr(source, call)
+    return trace_function(source, call) if callable(source) else None

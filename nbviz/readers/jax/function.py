@@ -1,0 +1,127 @@
+"""Trace a JAX function that is called with pytrees of arrays."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from nbviz.errors import NbvizError
+from nbviz.program import Op, Program, Role, Var
+from nbviz.readers import Call
+from nbviz.readers.jax.gradients import add_gradients
+from nbviz.readers.jax.jaxpr import read_jaxpr
+from nbviz.readers.jax.values import Recorder
+from nbviz.readers.tracing import (
+    NEEDS_A_LOSS,
+    Progress,
+    callable_name,
+    failure,
+    named_arguments,
+    source_line,
+    wants_gradients,
+)
+
+_WEIGHTS = re.compile(r"\w*(param|weight|variables)\w*|model", re.IGNORECASE)
+"""JAX has no parameter type, so the argument's name has to tell."""
+
+
+def trace_function(function: Any, call: Call) -> Program:
+    backward = wants_gradients(call)
+    arguments = named_arguments(function, call)
+    leaves, tree = jax.tree.flatten(list(arguments.values()))
+    described = [
+        (path, "parameter" if _WEIGHTS.fullmatch(name) else "value")
+        for name, value in arguments.items()
+        for path in _paths(name, value)
+    ]
+    traced = [position for position, leaf in enumerate(leaves) if _is_traced(leaf)]
+    inputs: list[tuple[str, Any]] = [described[position] for position in traced]
+    arrays = [leaves[position] for position in traced]
+
+    def flat_function(*tracers: Any) -> tuple[Any, Any]:
+        replaced = dict(zip(traced, tracers, strict=True))
+        values = tree.unflatten(replaced.get(at, leaf) for at, leaf in enumerate(leaves))
+        keywords = dict(zip(call.kwargs, values[len(call.args) :], strict=True))
+        output = function(*values[: len(call.args)], **keywords)
+        with jax.named_scope("loss"):
+            return output, call.loss and call.loss(output)
+
+    try:
+        jaxpr, (output, loss) = jax.make_jaxpr(flat_function, return_shape=True)(*arrays)
+    except Exception as error:
+        raise _staging_failure(callable_name(function), inputs, arrays, error) from error
+    program = read_jaxpr(jaxpr, inputs)
+    program.name = callable_name(function)
+    if backward and getattr(loss if call.loss else output, "size", None) != 1:
+        raise NbvizError(NEEDS_A_LOSS)
+    _name_fetches(program, _paths("out", output) + _paths("loss", loss))
+    _run(program, [name for name, _ in inputs], arrays, call)
+    return program
+
+
+def trace_jaxpr(jaxpr: Any, call: Call) -> Program:
+    return trace_function(core.jaxpr_as_fun(jaxpr), call)
+
+
+def _is_traced(leaf: Any) -> bool:
+    """Python's ints, bools and strings stay as they are, since they often shape the program."""
+    return isinstance(leaf, jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct | float)
+
+
+def _paths(name: str, tree: Any) -> list[str]:
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(tree)]
+    return [name + path.replace("['", '["').replace("']", '"]') for path in paths]
+
+
+def _name_fetches(program: Program, names: list[str]) -> None:
+    block = program.global_block()
+    for var, name in reversed(list(zip(program.fetches, names, strict=True))):
+        if var.producer is not None and name not in block.vars:
+            del block.vars[var.name]
+            var.name = name
+            block.vars[name] = var
+
+
+def _run(program: Program, names: list[str], arrays: Sequence[Any], call: Call) -> None:
+    variables = [var for block in program.blocks for var in block.vars.values()]
+    is_abstract = any(isinstance(array, jax.ShapeDtypeStruct) for array in arrays)
+    if not call.values or is_abstract:
+        for var in variables:
+            var.read = None
+            var.absent = "a ShapeDtypeStruct has no values" if call.values else None
+        return
+    inputs = [program.var(name) for name in names]
+    arrays = [jax.numpy.asarray(array) for array in arrays]
+    with closing(Progress(program.name)) as progress:
+        recorder = Recorder(progress, keep_copies=call.values == "full")
+        recorder.keep(inputs, arrays)
+        try:
+            recorder.run(program.global_block(), arrays)
+        except Exception as error:
+            raise failure(program, recorder.running or program.ops[-1], error) from error
+    if wants_gradients(call):
+        try:
+            add_gradients(program, inputs, arrays)
+        except (ValueError, TypeError, NotImplementedError) as error:
+            raise NbvizError(f"JAX cannot differentiate {program.name}: {error}") from error
+
+
+def _staging_failure(
+    name: str, inputs: list[tuple[str, Role]], arrays: Sequence[Any], error: Exception
+) -> NbvizError:
+    """JAX gives up no part of a jaxpr that it could not finish, so only the inputs remain."""
+    program = read_jaxpr(jax.make_jaxpr(lambda *tracers: ())(*arrays), inputs)
+    program.name = name
+    operands: list[Var] = program.feeds
+    op = Op("raise", {var.name: [var] for var in operands})
+    frames = traceback.extract_tb(error.__traceback__)
+    users = [f for f in frames if not f.filename.startswith((*jax.__path__, __file__))]
+    op.location = source_line(users[-1].filename, users[-1].lineno) if users else None
+    return failure(program, program.global_block().add(op), error)

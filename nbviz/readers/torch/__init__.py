@@ -1,0 +1,56 @@
+"""PyTorch: eager calls, modules, `torch.fx` and `torch.export` graphs, and autograd graphs."""
+
+from __future__ import annotations
+
+import sys
+
+import torch
+from torch.export import ExportedProgram
+
+from nbviz.program import Program
+from nbviz.readers import Call
+from nbviz.readers.torch.autograd import read_autograd
+from nbviz.readers.torch.eager import outer_names, trace_call
+from nbviz.readers.torch.fx import read_exported, read_graph_module
+from nbviz.readers.torch.module_tree import read_module_tree
+from nbviz.readers.torch.objects import walk
+
+
+def is_program(obj: object) -> bool:
+    return isinstance(obj, ExportedProgram | torch.fx.GraphModule)
+
+
+def load(source: object) -> Program | None:
+    if isinstance(source, ExportedProgram):
+        return read_exported(source)
+    if isinstance(source, torch.fx.GraphModule):
+        return read_graph_module(source)
+    if isinstance(source, torch.nn.Module):
+        return read_module_tree(source)
+    if isinstance(source, torch.Tensor):
+        return read_autograd(source)
+    return None
+
+
+def trace(source: object, call: Call) -> Program | None:
+    if isinstance(source, ExportedProgram):
+        return trace_call(source.module(), call)
+    if isinstance(source, torch.nn.Module) or (callable(source) and _is_ours(source, call)):
+        return trace_call(source, call)
+    return None
+
+
+def _is_ours(function: object, call: Call) -> bool:
+    """A plain function could be JAX's as well, so its arguments decide, and then its globals."""
+    if "jax" not in sys.modules or _holds_torch((call.args, call.kwargs)):
+        return True
+    if any(isinstance(value, sys.modules["jax"].Array) for _, value in walk(call, "")):
+        return False
+    return _holds_torch(outer_names(function))
+
+
+def _holds_torch(root: object) -> bool:
+    return any(
+        value is torch or isinstance(value, torch.Tensor | torch.nn.Module)
+        for _, value in walk(root, "")
+    )

@@ -1,0 +1,106 @@
+"""The autograd graph behind a tensor."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from nbviz.errors import NbvizError
+from nbviz.program import Op, Program, Var
+from nbviz.readers.torch.calls import flat_tensors
+from nbviz.readers.torch.variables import attribute, dtype_name, shape_of, stored_var
+from nbviz.tensors import summarize
+
+
+def read_autograd(tensor: torch.Tensor) -> Program:
+    """One op per node, in the order of the forward pass."""
+    if tensor.grad_fn is None:
+        raise NbvizError(
+            "this tensor has no grad_fn, so there is no graph behind it: it is a leaf, or it was "
+            "made under no_grad or from tensors that do not require a gradient"
+        )
+    program = Program("autograd graph", format="PyTorch autograd")
+    block = program.global_block()
+    results: dict[Any, list[Var]] = {}
+    for position, node in enumerate(_in_forward_order(tensor.grad_fn)):
+        if isinstance(node, torch._C._functions.AccumulateGrad):
+            results[node] = [_add_leaf(program, node.variable)]
+            continue
+        op = Op(node.name().rpartition("::")[2])
+        edges = [results[earlier][port] for earlier, port in node.next_functions if earlier]
+        for var in edges:
+            op.inputs.setdefault("input" if var.role == "value" else "parameter", []).append(var)
+        _add_saved(program, op, node, position)
+        op.outputs["out"] = results[node] = [
+            Var(f"value_{position}.{port}", *_declared(metadata))
+            for port, metadata in enumerate(node._input_metadata)
+        ]
+        if node is tensor.grad_fn:
+            results[node][tensor.output_nr] = stored_var("out", tensor.detach(), "value")
+            program.fetches.append(results[node][tensor.output_nr])
+        block.add(op)
+    return program
+
+
+def _in_forward_order(last: Any) -> list[Any]:
+    """A depth-first order without recursion, since graphs are thousands of nodes deep."""
+    order = []
+    visits: dict[Any, int] = defaultdict(int)
+    pending = [last]
+    while pending:
+        node = pending[-1]
+        visits[node] += 1
+        if visits[node] == 1:
+            earlier = [other for other, _ in node.next_functions if other is not None]
+            pending += [other for other in reversed(earlier) if other not in visits]
+        else:
+            pending.pop()
+            if visits[node] == 2:
+                order.append(node)
+    return order
+
+
+def _add_leaf(program: Program, leaf: torch.Tensor) -> Var:
+    if isinstance(leaf, torch.nn.Parameter):
+        var = stored_var(f"parameter_{len(program.parameters)}", leaf, "parameter")
+        program.parameters.append(var)
+    else:
+        var = stored_var(f"leaf_{len(program.feeds)}", leaf, "value")
+        program.feeds.append(var)
+    if leaf.grad is not None:
+        var.grad_summary = summarize(leaf.grad)
+    program.global_block().vars[var.name] = var
+    return var
+
+
+def _declared(metadata: Any) -> tuple[Any, str | None]:
+    if metadata.is_nested_tensor:
+        return None, dtype_name(metadata.dtype)
+    return shape_of(metadata.shape), dtype_name(metadata.dtype)
+
+
+def _add_saved(program: Program, op: Op, node: Any, position: int) -> None:
+    for field in _saved_fields(node.__class__):
+        slot = field.removeprefix("_")
+        try:
+            value = getattr(node, field)
+        except RuntimeError:
+            op.attrs[slot] = "freed by the backward pass, or changed in place"
+            continue
+        if tensors := list(flat_tensors(value)):
+            names = [f"{slot}_{position}.{port}" for port in range(len(tensors))]
+            op.inputs[slot] = [
+                stored_var(name, tensor.detach(), "constant")
+                for name, tensor in zip(names, tensors, strict=True)
+            ]
+            program.global_block().vars.update(zip(names, op.inputs[slot], strict=True))
+        elif value is not None and value != ():
+            op.attrs[slot.removeprefix("saved_")] = attribute(value)
+
+
+@lru_cache(maxsize=1024)
+def _saved_fields(node_type: type) -> list[str]:
+    return [f for f in dir(node_type) if f.startswith("_saved_") or f == "saved_tensors"]

@@ -1,0 +1,235 @@
+"""Read an `fx.GraphModule` or an `ExportedProgram`."""
+
+from __future__ import annotations
+
+import operator
+import re
+from typing import Any
+
+import torch
+from torch import fx, nn
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.utils._pytree import tree_leaves
+
+from nbviz.program import Block, Op, Program, Role, Var
+from nbviz.readers.torch import calls
+from nbviz.readers.torch.members import class_name
+from nbviz.readers.torch.variables import (
+    add_operand,
+    attribute,
+    dtype_name,
+    index_text,
+    new_var,
+    shape_of,
+    stored_var,
+)
+from nbviz.readers.tracing import source_line
+
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_BODY_LABELS = {"cond": ("then", "else"), "while_loop": ("condition", "body")}
+_ROLES: dict[InputKind, Role] = {
+    InputKind.PARAMETER: "parameter",
+    InputKind.BUFFER: "buffer",
+    InputKind.CONSTANT_TENSOR: "constant",
+}
+
+
+def read_graph_module(module: fx.GraphModule) -> Program:
+    program = Program(class_name(module), format="torch.fx")
+    reader = _GraphReader(program.global_block(), module, {})
+    program.feeds, program.fetches = reader.read({})
+    return program
+
+
+def read_exported(exported: ExportedProgram) -> Program:
+    program = Program("ExportedProgram", format="torch.export")
+    reader = _GraphReader(program.global_block(), exported.graph_module, {})
+    stored = {**exported.state_dict, **exported.constants}
+    weights = {
+        spec.arg.name: reader.weight(spec.target, stored[spec.target], _ROLES[spec.kind])
+        for spec in exported.graph_signature.input_specs
+        if spec.kind in _ROLES
+    }
+    program.feeds, results = reader.read(weights)
+    program.fetches = [
+        var
+        for var, spec in zip(results, exported.graph_signature.output_specs, strict=True)
+        if spec.kind is OutputKind.USER_OUTPUT
+    ]
+    return program
+
+
+class _GraphReader:
+    def __init__(
+        self,
+        block: Block,
+        module: fx.GraphModule,
+        weights: dict[int, Var],
+        outer_scope: tuple[str, ...] = (),
+    ) -> None:
+        self._block = block
+        self._module = module
+        self._weights = weights
+        self._outer_scope = outer_scope
+        self._results: dict[fx.Node, list[Var]] = {}
+        self._bodies: dict[fx.Node, fx.GraphModule] = {}
+
+    def read(self, given: dict[str, Var]) -> tuple[list[Var], list[Var]]:
+        """Add the graph's ops to the block, and return its inputs and its outputs."""
+        inputs, outputs = [], []
+        for node in self._module.graph.nodes:
+            if node.op == "placeholder" and node.name in given:
+                self._results[node] = [given[node.name]]
+            elif node.op == "placeholder":
+                self._results[node] = _declare(node)
+                inputs += self._results[node]
+                self._block.vars.update((var.name, var) for var in self._results[node])
+            elif node.op == "get_attr":
+                self._add_attribute(node)
+            elif node.op == "output":
+                outputs = self._outputs(node)
+            elif node.target is operator.getitem and _is_tuple(node.args[0]):
+                picked = self._results[node.args[0]][node.args[1]]
+                self._results[node] = picked if isinstance(picked, list) else [picked]
+            else:
+                self._add_call(node)
+        return inputs, outputs
+
+    def weight(self, name: str, tensor: torch.Tensor, role: Role) -> Var:
+        if id(tensor) not in self._weights:
+            var = self._weights[id(tensor)] = stored_var(name, tensor, role)
+            self._block.vars[name] = var
+            if role == "parameter":
+                self._block.program.parameters.append(var)
+        return self._weights[id(tensor)]
+
+    def _add_attribute(self, node: fx.Node) -> None:
+        value = operator.attrgetter(node.target)(self._module)
+        if isinstance(value, fx.GraphModule):
+            self._bodies[node] = value
+        elif isinstance(value, torch.Tensor):
+            self._results[node] = [self.weight(node.target, value, _role_of(value))]
+
+    def _outputs(self, node: fx.Node) -> list[Var]:
+        outputs = []
+        for position, value in enumerate(tree_leaves(node.args[0])):
+            is_node = isinstance(value, fx.Node)
+            outputs += self._results[value] if is_node else [_literal(f"out[{position}]", value)]
+        return outputs
+
+    def _add_call(self, node: fx.Node) -> None:
+        op = Op(str(node.target), name=node.name, location=_location(node))
+        scope = self._scope(node)
+        op.scope = scope[len(self._outer_scope) :]
+        if node.op == "call_module":
+            layer = self._module.get_submodule(node.target)
+            op.type = class_name(layer)
+            self._add_arguments(op, {"input": node.args, **node.kwargs})
+            for name, tensor in (*layer.named_parameters(), *layer.named_buffers()):
+                var = self.weight(f"{node.target}.{name}", tensor, _role_of(tensor))
+                op.inputs[name] = [var]
+            if settings := layer.extra_repr():
+                op.attrs["settings"] = settings
+        else:
+            is_method = node.op == "call_method"
+            function = getattr(torch.Tensor, node.target, object) if is_method else node.target
+            op.type = op.type if is_method else calls.op_type(function)
+            self._add_arguments(op, calls.bind(function, node.args, node.kwargs))
+        self._add_bodies(op, node, scope)
+        self._results[node] = _declare(node)
+        if "val" not in node.meta or node.meta["val"] is not None or node.users:
+            op.outputs["out"] = self._results[node]
+        self._block.add(op)
+
+    def _add_arguments(self, op: Op, arguments: dict[str, Any]) -> None:
+        for slot, value in arguments.items():
+            nodes: list[fx.Node] = []
+            fx.node.map_arg(value, nodes.append)
+            for source in nodes:
+                for var in self._results.get(source, ()):
+                    add_operand(op, slot, var)
+            members = value if isinstance(value, list | tuple) else [value]
+            if slot == "index" and op.type == "getitem":
+                op.attrs[slot] = index_text(value)
+            elif value is not None and not all(isinstance(m, fx.Node) for m in members):
+                op.attrs[slot] = attribute(value)
+
+    def _add_bodies(self, op: Op, node: fx.Node, scope: tuple[str, ...]) -> None:
+        labels = iter(_BODY_LABELS.get(op.type, ()))
+        operands = tree_leaves(node.args)
+        for source in node.all_input_nodes:
+            if source in self._bodies:
+                body = self._block.program.create_block(self._block, next(labels, "body"))
+                reader = _GraphReader(body, self._bodies[source], self._weights, scope)
+                slots = self._bodies[source].graph.find_nodes(op="placeholder")
+                # A body that runs once reads the last operands as they are; a loop's does not.
+                runs_once = op.type == "cond" or op.type.startswith("wrap")
+                given = {
+                    slot.name: self._results[operand][0]
+                    for slot, operand in zip(reversed(slots), reversed(operands), strict=False)
+                    if runs_once and operand in self._results
+                }
+                body.args, body.results = reader.read(given)
+                op.blocks.append(body)
+
+    def _scope(self, node: fx.Node) -> tuple[str, ...]:
+        scope: tuple[str, ...] = ()
+        outer = ""
+        for path, kind in node.meta.get("nn_module_stack", {}).values():
+            if path and path != outer:
+                scope = (*scope, path.removeprefix(f"{outer}."))
+                name = getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+                self._block.program.scope_types[scope] = name
+                outer = path
+        return scope
+
+
+def _declare(node: fx.Node) -> list[Var]:
+    """The node's results, from what export or `ShapeProp` recorded about them."""
+    if not _is_tuple(node):
+        return [_var(node.name, _example(node))] if _has_example(node) else [Var(node.name)]
+    return [_var(f"{node.name}[{port}]", value) for port, value in enumerate(_example(node))]
+
+
+_EXAMPLE_KEYS = ("val", "example_value", "tensor_meta")
+
+
+def _has_example(node: fx.Node) -> bool:
+    return any(key in node.meta for key in _EXAMPLE_KEYS)
+
+
+def _example(node: fx.Node) -> Any:
+    return next((node.meta[key] for key in _EXAMPLE_KEYS if key in node.meta), None)
+
+
+def _is_tuple(node: Any) -> bool:
+    example = _example(node) if isinstance(node, fx.Node) else None
+    return isinstance(example, list | tuple) and not hasattr(example, "dtype")
+
+
+def _var(name: str, example: Any) -> Var:
+    if isinstance(example, torch.Tensor):
+        var = new_var(name, example)
+        var.absent = None
+        return var
+    if hasattr(example, "dtype"):
+        return Var(name, shape_of(example.shape), dtype_name(example.dtype))
+    return Var(name) if isinstance(example, list | tuple) else _literal(name, example)
+
+
+def _literal(name: str, value: Any) -> Var:
+    """A value that is no tensor shows in its name: `k = 2`, `mask = None`, `size = s0`."""
+    kinds = {"int": "int64", "float": "float64", "bool": "bool"}
+    dtype = kinds.get(type(value).__name__.removeprefix("Sym").lower())
+    return Var(f"{name} = {attribute(value)}", () if dtype else None, dtype)
+
+
+def _role_of(tensor: torch.Tensor) -> Role:
+    return "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
+
+
+def _location(node: fx.Node) -> str | None:
+    frames = _FRAME.findall(node.stack_trace or "")
+    users = [frame for frame in frames if not frame[0].startswith(torch.__path__[0])]
+    return source_line(*(users or frames)[-1]) if frames else None

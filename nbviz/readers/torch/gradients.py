@@ -1,0 +1,76 @@
+"""Summarise the gradient of every traced value, without touching any `.grad`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+
+from nbviz.program import Op, Var
+from nbviz.readers.torch.variables import has_values
+from nbviz.tensors import summarize
+
+
+class Gradients:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self.running: Op | None = None
+        """The op whose backward pass began last."""
+        self._cleanup = cleanup
+        self._watched: set[Var] = set()
+        self._nodes: set[Any] = set()
+        self._ends: list[Any] = []
+
+    def watch(self, tensor: torch.Tensor, var: Var) -> None:
+        """Call this when a value is read: by then even an `autograd.Function` has set `grad_fn`."""
+        if var in self._watched or not tensor.requires_grad:
+            return
+        self._watched.add(var)
+        if var.absent is None:
+            self._cleanup.enter_context(tensor.register_hook(partial(_keep, var)))
+        if tensor.is_leaf:
+            self._ends.append(tensor)
+        elif var.producer is None:
+            self._nodes.add(tensor.grad_fn)
+            self._ends.append(torch.autograd.graph.get_gradient_edge(tensor))
+        else:
+            self._claim_nodes(tensor.grad_fn, var.producer)
+
+    def run(self, loss: torch.Tensor) -> None:
+        ends = [end for end in self._ends if getattr(end, "requires_grad", True)]
+        # Part of the graph may be the user's, from before the call, and must stay usable.
+        torch.autograd.grad(loss, ends, allow_unused=True, retain_graph=True)
+
+    def _claim_nodes(self, last: Any, op: Op) -> None:
+        """Every autograd node that no earlier op made belongs to this one."""
+        pending = [last]
+        while pending:
+            node = pending.pop()
+            if node is None or node in self._nodes or not node.next_functions:
+                continue
+            self._nodes.add(node)
+            self._cleanup.enter_context(node.register_prehook(partial(self._begin, op)))
+            self._cleanup.enter_context(node.register_hook(partial(_check, op)))
+            pending += [earlier for earlier, _ in node.next_functions]
+
+    def _begin(self, op: Op, received: Iterable[torch.Tensor | None]) -> None:
+        self.running = op
+
+
+def _keep(var: Var, gradient: torch.Tensor | None) -> None:
+    if gradient is not None:
+        var.grad_summary = summarize(gradient)
+
+
+def _check(
+    op: Op, sent: Iterable[torch.Tensor | None], received: Iterable[torch.Tensor | None]
+) -> None:
+    if _any_nan(sent) and not _any_nan(received):
+        op.nan_in_backward = True
+
+
+def _any_nan(gradients: Iterable[torch.Tensor | None]) -> bool:
+    real = [gradient for gradient in gradients if gradient is not None and has_values(gradient)]
+    return any(gradient.isnan().any() for gradient in real)

@@ -1,0 +1,56 @@
+"""A module that has not been run: its layers and their weights, with no data flow."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+
+from nbviz.program import Op, Program, Role, Var
+from nbviz.readers.torch.members import class_name, joined, own_members, uncompiled
+from nbviz.readers.torch.variables import stored_var
+
+
+def read_module_tree(root: nn.Module) -> Program:
+    root = uncompiled(root)
+    program = Program(class_name(root), format="PyTorch modules")
+    program.notes.append(
+        "These are the modules in the order they were declared. To see the data flow, pass "
+        "example inputs: nbviz.show(model, (x,))"
+    )
+    _Reader(program).add(root, "", ())
+    return program
+
+
+class _Reader:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._weights: dict[int, Var] = {}
+        self._seen: set[nn.Module] = set()
+
+    def add(self, module: nn.Module, path: str, scope: tuple[str, ...]) -> None:
+        self._seen.add(module)
+        members = list(own_members(module))
+        children = [(name, child) for name, child in members if isinstance(child, nn.Module)]
+        op = Op(class_name(module), scope=scope, name=path)
+        for name, member in members:
+            if isinstance(member, nn.Parameter):
+                op.inputs[name] = [self._weight(joined(path, name), member, "parameter")]
+            elif name in module._buffers:
+                op.inputs[name] = [self._weight(joined(path, name), member, "buffer")]
+        if settings := module.extra_repr():
+            op.attrs["settings"] = settings
+        if op.inputs or not children:
+            self._program.global_block().add(op)
+        if scope:
+            self._program.scope_types[scope] = class_name(module)
+        for name, child in children:
+            if child not in self._seen:
+                self.add(child, joined(path, name), (*scope, name))
+
+    def _weight(self, name: str, tensor: torch.Tensor, role: Role) -> Var:
+        if id(tensor) not in self._weights:
+            var = self._weights[id(tensor)] = stored_var(name, tensor, role)
+            self._program.global_block().vars[name] = var
+            if role == "parameter":
+                self._program.parameters.append(var)
+        return self._weights[id(tensor)]

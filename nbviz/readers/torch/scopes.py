@@ -1,0 +1,101 @@
+"""Tell from the Python stack which module an op runs in, and on which line.
+
+The stack sees what hooks miss, such as `self.child.encode(x)`, and it changes no module.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from nbviz.program import Program
+from nbviz.readers.torch.members import class_name, joined, uncompiled
+from nbviz.readers.tracing import source_line
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_TORCH_LAYERS = os.path.dirname(nn.modules.__file__)
+_HERE = os.path.dirname(__file__)
+
+
+class _Place(NamedTuple):
+    scope: tuple[str, ...]
+    modules: tuple[nn.Module, ...]
+    """The modules being called, outermost first."""
+    frame: FrameType | None
+    """The innermost frame that has a line worth showing."""
+
+
+class Scopes:
+    def __init__(
+        self, program: Program, root: nn.Module | None, adopt: Callable[[str, nn.Module], None]
+    ) -> None:
+        self.paths: dict[nn.Module, str] = {}
+        """The full name of each known module."""
+        self.children: dict[nn.Module, dict[nn.Module, str]] = {}
+        self._program = program
+        self._adopt = adopt
+        self._strangers: Counter[str] = Counter()
+        self._stack: dict[FrameType, _Place] = {}
+        self._outside = _Place((), () if root is None else (root,), None)
+
+    def start(self, frame: FrameType, scope: tuple[str, ...]) -> None:
+        """Name the frame that calls the user's code."""
+        self._stack = {frame: self._outside._replace(scope=scope)}
+
+    def stop(self) -> None:
+        self._stack = {}
+
+    def locate(self, frame: FrameType | None) -> tuple[tuple[str, ...], str | None]:
+        """The scope and the source line of the code that runs in `frame`."""
+        entered = []
+        while frame is not None and frame not in self._stack:
+            entered.append(frame)
+            frame = frame.f_back
+        if frame is None:
+            return (), None
+        # Frames that have returned must go, since they keep their tensors alive.
+        while next(reversed(self._stack)) is not frame:
+            self._stack.popitem()
+        place = self._stack[frame]
+        for frame in reversed(entered):
+            place = self._stack[frame] = self._enter(place, frame)
+        line = place.frame and source_line(place.frame.f_code.co_filename, place.frame.f_lineno)
+        return place.scope, line
+
+    def _enter(self, place: _Place, frame: FrameType) -> _Place:
+        code = frame.f_code
+        scope, modules, shown = place
+        if code.co_filename.startswith(_HERE):
+            return place
+        if not code.co_filename.startswith(_TORCH) or _stands_in(frame, shown):
+            shown = frame
+        if code.co_argcount and code.co_varnames[0] == "self":
+            module = frame.f_locals.get("self")
+            if isinstance(module, nn.Module) and (module := uncompiled(module)) not in modules:
+                scope = (*scope, self._name(module, modules[-1] if modules else None))
+                modules = (*modules, module)
+                self._program.scope_types.setdefault(scope, class_name(module))
+        return _Place(scope, modules, shown)
+
+    def _name(self, module: nn.Module, caller: nn.Module | None) -> str:
+        if module not in self.paths:
+            kind = class_name(module)
+            self._strangers[kind] += 1
+            name = kind if self._strangers[kind] == 1 else f"{kind}_{self._strangers[kind]}"
+            self._adopt(joined(self.paths.get(caller, ""), name), module)
+        if caller is None:
+            return self.paths[module]
+        own_name = self.children[caller].get(module)
+        return own_name or self.paths[module].removeprefix(f"{self.paths[caller]}.")
+
+
+def _stands_in(frame: FrameType, shown: FrameType | None) -> bool:
+    """In a model made of torch's own layers only, their `forward` is the best line there is."""
+    is_layer = frame.f_code.co_name == "forward" and _TORCH_LAYERS in frame.f_code.co_filename
+    return is_layer and (shown is None or shown.f_code.co_filename.startswith(_TORCH))
