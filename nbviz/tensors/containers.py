@@ -42,6 +42,11 @@ def is_container(x: object) -> bool:
     return isinstance(x, Mapping | list | tuple)
 
 
+def field_names(x: object) -> tuple[str, ...]:
+    """Those of a named tuple, be it Python's or one that a torch function returns."""
+    return getattr(x, "__match_args__", ()) if isinstance(x, tuple) else ()
+
+
 def tensor_share(container: object) -> float:
     """The share of the first leaves that are tensors."""
     found = [is_tensor(leaf) for _, leaf in islice(_leaves(container), MAX_ROWS)]
@@ -65,7 +70,7 @@ def _leaves(
     if isinstance(node, Mapping):
         children = node.items()
     else:
-        children = zip(getattr(node, "_fields", range(len(node))), node, strict=True)  # type: ignore[assignment]
+        children = zip(field_names(node) or range(len(node)), node, strict=True)  # type: ignore[assignment]
     ancestors = (*ancestors, id(node))
     for key, child in children:
         if _is_branch(child) and id(child) not in ancestors and len(ancestors) < _MAX_DEPTH:

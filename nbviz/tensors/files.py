@@ -114,13 +114,15 @@ def _open_safetensors(path: Path, header_size: int) -> dict[str, object]:
 
 def _stored_tensor(name: str, entry: dict[str, Any], body: Any) -> object:
     shape, (start, stop) = tuple(entry["shape"]), entry["data_offsets"]
+    if not all(type(dim) is int and dim >= 0 for dim in shape):
+        raise ValueError(f"the shape of {name!r} is not a list of sizes")
     if not 0 <= start <= stop <= body.size:
         raise ValueError(f"it is truncated at {name!r}")
     if entry["dtype"] not in _SAFETENSORS_DTYPES:
         absent = "Packed and unknown dtypes are not read."
         return Source(Info("safetensors", str(entry["dtype"]), shape, stop - start, absent=absent))
     dtype = np.dtype(_SAFETENSORS_DTYPES[entry["dtype"]])
-    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != stop - start:
+    if math.prod(shape) * dtype.itemsize != stop - start:
         raise ValueError(f"the shape of {name!r} does not match its bytes")
     return body[start:stop].view(dtype).reshape(shape)
 

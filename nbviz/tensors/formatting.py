@@ -23,7 +23,7 @@ def format_bytes(count: float) -> str:
 
 def _with_unit(amount: float, base: int, units: tuple[str, ...]) -> str:
     power = 0
-    while abs(amount) >= 999.5 and power < len(units) - 1:
+    while abs(amount) >= base - 0.5 and power < len(units) - 1:
         amount /= base
         power += 1
     return (f"{amount:.3g}" if abs(amount) < 999.5 else f"{amount:,.0f}") + units[power]

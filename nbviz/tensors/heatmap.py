@@ -175,9 +175,9 @@ def _ends(scale: Scale) -> tuple[str, str]:
 def _gradient(scale: Scale, direction: str) -> str:
     stops = [scale.first, scale.last]
     shares = [0, 100]
-    if scale.first < colors.FALSE < scale.last:
-        stops.insert(1, colors.FALSE)
-        shares.insert(1, 100 * (colors.FALSE - scale.first) // (scale.last - scale.first))
+    if scale.first < colors.ZERO < scale.last:
+        stops.insert(1, colors.ZERO)
+        shares.insert(1, 100 * (colors.ZERO - scale.first) // (scale.last - scale.first))
     listed = ",".join(
         f"{colors.css(stop)} {share}%" for stop, share in zip(stops, shares, strict=True)
     )

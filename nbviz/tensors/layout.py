@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nbviz.tensors.source import Box, Index
 
-BAND = 1 << 17
+BAND = 1 << 18
 """Elements read at a time: few enough to stay in the processor's cache."""
 MAX_FACETS = 16
 

@@ -8,9 +8,19 @@ import numpy as np
 
 from nbviz.tensors.source import Array
 
-# BLAS starts threads for longer dot products, which stalls when the cores are busy.
-_DOT = 8192
-_ONES = np.ones(_DOT)
+# BLAS starts threads for long dot products, which stalls when the cores are busy.
+_DOT = 2048
+
+
+def _aligned(size: int) -> Array:
+    """Room for float64 values that starts on a cache line, where BLAS is a quarter faster."""
+    room = np.empty(size + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + size]
+
+
+_ONES = _aligned(_DOT)
+_ONES[:] = 1
 
 
 class Moments:
@@ -21,13 +31,17 @@ class Moments:
         self.low: float = math.inf
         self.high: float = -math.inf
         self._parts: list[tuple[int, float, float]] = []
+        self._room: Array = _ONES[:0]
 
     def add(self, values: Array, low: float, high: float) -> None:
         """Take in a flat array whose extremes are `low` and `high`."""
         if low == high:
             self.add_constant(low, values.size)
             return
-        wide = values.astype(np.float64)
+        if self._room.size < values.size:
+            self._room = _aligned(values.size) if values.size > _DOT else np.empty(values.size)
+        wide = self._room[: values.size]
+        wide[:] = values
         exponent = math.frexp(max(-low, high))[1] - 1
         if abs(exponent) > 300:  # Squares would leave the range of float64.
             np.ldexp(wide, -exponent, out=wide)
@@ -53,15 +67,14 @@ class Moments:
     def mean_and_std(self) -> tuple[float, float]:
         if len(self._parts) == 1 or self.low == self.high:
             return self._parts[0][1:]
-        # Measured from the first part's mean, so that a large offset costs no digits; halved,
-        # so that the distance between any two floats is a float.
-        pivot = self._parts[0][1] / 2
-        parts = [
-            (count / self.count, mean / 2 - pivot, std / 2) for count, mean, std in self._parts
-        ]
-        shift = math.fsum(weight * mean for weight, mean, _ in parts)
-        spreads = (math.sqrt(weight) * math.hypot(std, mean - shift) for weight, mean, std in parts)
-        return 2 * (pivot + shift), 2 * math.hypot(*spreads)
+        parts = [(count / self.count, mean, std) for count, mean, std in self._parts]
+        # Halved, so that the sum of any two floats is a float.
+        mean = 2 * math.fsum(weight * part_mean / 2 for weight, part_mean, _ in parts)
+        spreads = (
+            math.sqrt(weight) * math.hypot(std / 2, part_mean / 2 - mean / 2)
+            for weight, part_mean, std in parts
+        )
+        return min(max(mean, float(self.low)), float(self.high)), 2 * math.hypot(*spreads)
 
 
 def _mean_and_square(values: Array) -> tuple[float, float]:
@@ -70,6 +83,6 @@ def _mean_and_square(values: Array) -> tuple[float, float]:
     total, squares = float(tail.dot(_ONES[: tail.size])), float(tail.dot(tail))
     if body:
         rows = values[:body].reshape(-1, _DOT)
-        total += sum(np.vecdot(rows, _ONES).tolist())
-        squares += sum(np.vecdot(rows, rows).tolist())
+        total += float(np.vecdot(rows, _ONES).sum())
+        squares += float(np.vecdot(rows, rows).sum())
     return total / values.size, squares / values.size

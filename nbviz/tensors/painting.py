@@ -29,9 +29,9 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
     scales = []
     names = {colors.BLANK: "masked" if summary.masked else "not read"}
     if summary.kind == "bool":
-        painted = np.array([colors.FALSE, colors.MIXED, colors.TRUE], np.uint8)
+        painted = np.array([colors.ZERO, colors.MIXED, colors.TRUE], np.uint8)
         painted = painted.take((cells * 2).astype(np.intp), mode="clip")
-        names |= {colors.FALSE: "False", colors.TRUE: "True", colors.MIXED: "both"}
+        names |= {colors.ZERO: "False", colors.TRUE: "True", colors.MIXED: "both"}
     elif (
         isinstance(low, int)
         and isinstance(high, int)

@@ -9,6 +9,9 @@ import numpy as np
 from nbviz.tensors.layout import Band, Layout, Triple
 from nbviz.tensors.source import Array
 
+_LONG = 48
+"""Below this many values in a run, numpy spends its time between the runs."""
+
 
 class Extremes:
     """Gathers bands into cells. NaN wins every comparison, so no cell loses one."""
@@ -57,20 +60,23 @@ def _pool(pick: np.ufunc, values: Array, corner: Triple, steps: Triple) -> Array
         if step == 1 or length == 1:
             continue
         head = -corner[axis] % step
-        if (head or step) >= length and (axis == 2 or values.shape[2] >= 32):
+        width = values.shape[2]
+        if (head or step) >= length and width >= _LONG:
             values = pick.reduce(values, axis, keepdims=True)
-        elif axis == 2 or values.shape[2] < 32:
+        elif axis < 2 and width >= _LONG:
+            values = _pool_long_rows(pick, values.swapaxes(0, axis), head, step).swapaxes(0, axis)
+        elif axis == 2 and step < _LONG <= values.size // width:
+            values = _pool_long_rows(pick, values.T.copy(), head, step).T
+        else:
             starts = np.arange(head - step if head else 0, length, step)
             starts[0] = 0
             values = pick.reduceat(values, starts, axis)
-        else:
-            values = _pool_long_rows(pick, values, axis, head, step)
     return values
 
 
-def _pool_long_rows(pick: np.ufunc, values: Array, axis: int, head: int, step: int) -> Array:
-    """Like `reduceat`, which does not use vector instructions across rows."""
-    rows = values.swapaxes(0, axis)
+def _pool_long_rows(pick: np.ufunc, rows: Array, head: int, step: int) -> Array:
+    """Like `reduceat` on the first axis, but with vector instructions along the rows."""
+    head = min(head, len(rows))
     tail = len(rows) - (len(rows) - head) % step
     parts = [pick.reduce(rows[head:tail].reshape(-1, step, *rows.shape[1:]), 1)]
     if head:
@@ -78,4 +84,4 @@ def _pool_long_rows(pick: np.ufunc, values: Array, axis: int, head: int, step: i
     if tail < len(rows):
         parts.append(pick.reduce(rows[tail:], 0, keepdims=True))
     pooled: Array = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    return pooled.swapaxes(0, axis)
+    return pooled

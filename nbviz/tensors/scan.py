@@ -45,6 +45,8 @@ class Scan:
         return sample
 
     def _add(self, band: Band, raw: Array) -> None:
+        if not raw.flags.c_contiguous:  # Reordering is much faster once the band is in cache.
+            raw = raw.copy(order="K")
         raw = raw.transpose(self._layout.order)
         mask = None
         if type(raw) is not np.ndarray:

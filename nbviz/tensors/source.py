@@ -39,7 +39,7 @@ class Info:
 class TextForm:
     """What surrounds the values in the text repr."""
 
-    heading: str = ""
+    template: str = "{}"
     name: str = "tensor"
     device: str | None = None
     dtype_prefix: str = ""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from nbviz.tensors.dtypes import kind_of
@@ -102,7 +103,7 @@ def format_text(info: Info, form: TextForm, excerpt: Excerpt | None, options: Pr
                 column = indent + len(suffix)
             else:
                 text += ", " + suffix
-    return f"{form.heading}{text})"
+    return form.template.format(f"{text})")
 
 
 def _body(excerpt: Excerpt, shape: tuple[Any, ...], indent: int, options: PrintOptions) -> str:
@@ -136,7 +137,8 @@ def _words(items: Array, options: PrintOptions) -> tuple[list[str], int]:
     kind = kind_of(items.dtype)
     items = items.reshape(-1)
     if kind == "float":
-        return _float_words(items.astype(np.float64).tolist(), options)
+        is_scale = items.dtype == ml_dtypes.float8_e8m0fnu
+        return _float_words(items.astype(np.float64).tolist(), options, is_scale)
     if kind == "complex":
         items = items.astype(np.complex128)
         real, real_width = _float_words(items.real.tolist(), options)
@@ -149,14 +151,19 @@ def _words(items: Array, options: PrintOptions) -> tuple[list[str], int]:
     return [word.rjust(width) for word in words], width
 
 
-def _float_words(values: list[float], options: PrintOptions) -> tuple[list[str], int]:
+def _float_words(
+    values: list[float], options: PrintOptions, is_scale: bool = False
+) -> tuple[list[str], int]:
     # Zeros, NaN and inf have no say in the notation or the width.
     deciding = [at for at, value in enumerate(values) if 0 < abs(value) < math.inf]
+    if is_scale:  # In float8_e8m0fnu, PyTorch takes the least value for zero and NaN for finite.
+        deciding = [at for at, value in enumerate(values) if value != 2.0**-127]
     sizes = [abs(values[at]) for at in deciding]
     scientific = options.sci_mode if sizes else False
     if scientific is None:
         least, most = min(sizes), max(sizes)
         scientific = most / least > 1000 or most > 1e8 or least < 1e-4
+        scientific = scientific and not any(map(math.isnan, sizes))
     spell: Callable[[float], str]
     if scientific:
         spell = f"%.{options.precision}e".__mod__

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -19,6 +19,7 @@ from nbviz.tensors.colors import SCALE_NAMES, ScaleOption
 from nbviz.tensors.containers import (
     contents_html,
     contents_text,
+    field_names,
     is_container,
     read_contents,
     tensor_share,
@@ -60,6 +61,8 @@ def tensor(
     """
     if isinstance(names, str):
         names = names.replace(",", " ").split()
+    if not isinstance(names, Iterable | None):
+        raise TensorError(f"names must be a string or a list of strings, not {names!r}")
     if facets is not None and (isinstance(facets, str) or not isinstance(facets, Sequence)):
         facets = (facets,)
     options = _Options(
@@ -102,7 +105,7 @@ class TensorView:
     def _repr_html_(self) -> str:
         source = open_tensor(self._x)
         # Pictures of noise can be large, and a gradient brings a second one.
-        for cells in (4 * CELLS, CELLS, CELLS // 16):
+        for cells in (4 * CELLS, CELLS, 64):
             html = self._card(source, cells)
             if len(html.encode()) <= MAX_CARD_BYTES:
                 break
@@ -176,7 +179,7 @@ class ContainerView:
 
     def __getitem__(self, key: Any) -> TensorView | ContainerView:
         container = self._container
-        is_field = isinstance(key, str) and key in getattr(container, "_fields", ())
+        is_field = isinstance(key, str) and key in field_names(container)
         try:
             item = getattr(container, key) if is_field else container[key]
         except IndexError as error:

@@ -41,7 +41,10 @@ def adapt(x: Any) -> Source:
 def _on_one_device(x: Any) -> Values:
     if all(device.platform == "cpu" for device in x.devices()):
         return np.asarray(x)
+    return _in_boxes(x)
 
+
+def _in_boxes(x: Any) -> Remote:
     def fetch(box: Box) -> Array:
         # With the starts as operands, one compiled slice serves all boxes of one size.
         sizes = [part.stop - part.start for part in box]

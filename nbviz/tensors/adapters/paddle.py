@@ -32,7 +32,7 @@ def adapt(x: Any) -> Source:
         return Source(info)
     info.nbytes = math.prod(shape) * x.element_size()
     form = TextForm(device=None if device == "cpu" else device)
-    grad = x.grad if x.is_leaf and info.requires_grad else None
+    grad = x.grad if info.requires_grad else None
     dtype = np.dtype(info.dtype)
     if 0 in shape:
         return Source(info, np.empty(shape, dtype), form)

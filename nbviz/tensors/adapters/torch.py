@@ -51,7 +51,7 @@ def adapt(x: Any) -> Source:
         info.grad_fn = _grad_fn_name(x)
         source = _open(x, info)
         source.form = _text_form(x)
-        if x.is_leaf or x.retains_grad:
+        if info.grad_fn is None or x.retains_grad:
             source.grad = x.grad
     return source
 
@@ -74,7 +74,7 @@ def _open(x: Any, info: Info) -> Source:
         info.absent = "PyTorch cannot convert this dtype to numbers."
         return Source(info)
     elif x.layout == torch.strided:
-        if info.nbytes and not x.untyped_storage().nbytes() and not x._is_zerotensor():
+        if info.nbytes and _outruns_storage(x) and not x._is_zerotensor():
             info.absent = "Its storage has been freed."
             return Source(info)
         return Source(info, _values(x))
@@ -85,8 +85,14 @@ def _open(x: Any, info: Info) -> Source:
     return Source(info, own_repr=x.__repr__)
 
 
+def _outruns_storage(x: Any) -> bool:
+    """Sharded training shrinks the storage of parameters that it is not using."""
+    last = sum([(dim - 1) * stride for dim, stride in zip(x.shape, x.stride(), strict=True)])
+    return bool((x.storage_offset() + last + 1) * x.element_size() > x.untyped_storage().nbytes())
+
+
 def _values(x: Any) -> Values:
-    with torch._C._DisableTorchDispatch():
+    with _unobserved():
         x = x.detach()
         lazy = x.is_conj() or x.is_neg() or x._is_zerotensor()
         if x.is_cpu and not lazy and x.dtype != torch.complex32:
@@ -111,7 +117,11 @@ def _view(x: Any) -> Array:
 @contextmanager
 def _unobserved() -> Iterator[None]:
     """Keep our own operations from the user's modes, which might count or fake them."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with (
+        torch._C.DisableTorchFunction(),
+        torch._C._DisableTorchDispatch(),
+        torch._C._DisableFuncTorch(),
+    ):
         yield
 
 
@@ -197,9 +207,12 @@ def _text_form(x: Any) -> TextForm:
         not x.is_cuda or device.index == torch.cuda.current_device()
     )
     tangent = forward_ad.unpack_dual(x).tangent if forward_ad._current_level >= 0 else None
+    cls = type(x)
+    heading = "Parameter containing:\n" if issubclass(cls, torch.nn.Parameter) else ""
+    is_wrapped = cls not in _PLAIN and isinstance(x, torch.nn.Parameter)
     return TextForm(
-        "Parameter containing:\n" if isinstance(x, torch.nn.Parameter) else "",
-        "tensor" if type(x) in _PLAIN else type(x).__name__,
+        heading + ("Parameter({})" if is_wrapped else "{}"),
+        "tensor" if cls in _PLAIN else cls.__name__,
         None if is_default else str(device),
         "torch.",
         _name(torch.get_default_dtype()),

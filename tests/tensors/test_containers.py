@@ -1,0 +1,150 @@
+import json
+import pickle
+from collections import namedtuple
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from nbviz import NbvizError
+from nbviz.tensors import containers, summarize, summary_line, tensor
+
+
+def test_a_checkpoint_is_one_table():
+    norm = torch.nn.BatchNorm1d(4)
+    norm.weight.data[2] = torch.nan
+    view = tensor({"model": norm.state_dict(), "epoch": 3, "</td>$a$": [np.arange(4.0)]})
+    assert list(view.summaries)[:2] == ['model["weight"]', 'model["bias"]']
+    html = view._repr_html_()
+    assert (html.count("<table"), html.count("<tr>"), html.count("<img")) == (1, 8, 1)
+    for part in ("1 with NaN", "1 NaN at [2]", "2 all zeros", "&lt;/td&gt;$a$[0]</code>", "1.12"):
+        assert part in html
+    assert "  epoch: 3\n" in repr(view)
+    assert view._repr_mimebundle_() == {"text/plain": repr(view), "text/html": html}
+    assert view["model"]["weight"].summary.nan == 1
+
+
+def test_sequences():
+    Pair = namedtuple("Pair", "values indices")
+    view = tensor([Pair(np.ones(2), np.zeros(2)), np.ones(3)])
+    assert list(view.summaries) == ['[0]["values"]', '[0]["indices"]', "[1]"]
+    assert view[0]["indices"].summary.zeros == 2
+    assert list(tensor(torch.ones(2, 2).max(0)).summaries) == ["values", "indices"]
+    assert tensor([[1, 2], [3, 4]]).summary.shape == (2, 2)
+    for key in (5, "a"):
+        with pytest.raises(NbvizError, match="has no item"):
+            view[key]
+
+
+def test_cycles_and_deep_nesting_end():
+    loop = {"x": np.ones(2)}
+    loop["self"] = loop
+    assert list(tensor(loop).summaries) == ["x"]
+    deep = [np.ones(2)]
+    for _ in range(5000):
+        deep = [deep]
+    assert list(tensor({"x": np.ones(2), "deep": deep}).summaries) == ["x"]
+
+
+def test_a_long_table_keeps_its_warnings_and_says_what_it_leaves_out(monkeypatch):
+    monkeypatch.setattr(containers, "MAX_ROWS", 5)
+    monkeypatch.setattr(containers, "MAX_ITEMS", 20)
+    items = [np.ones(2)] * 30
+    items[15] = np.array([1, np.nan])
+    html = tensor(items)._repr_html_()
+    for part in ("[15]", "14 more rows are left out, none with a warning", "after the first 20"):
+        assert part in html
+
+
+def test_npy_and_npz(tmp_path, monkeypatch):
+    x = np.asfortranarray(np.arange(12.0).reshape(3, 4))
+    np.save(tmp_path / "x.npy", x)
+    (tmp_path / "x.npy").rename(tmp_path / "我的 x.NPY")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert repr(tensor("~/我的 x.NPY")) == repr(tensor(x))
+    for save in (np.savez, np.savez_compressed):
+        save(tmp_path / "x.npz", x=x, empty=np.zeros((0, 2)), **{"a/层": x[0]})
+        view = tensor(tmp_path / "x.npz")
+        assert list(view.summaries) == ["x", "empty", "a/层"]
+        assert view["x"][1].summary.mean == 5.5
+        assert str(tmp_path) not in view._repr_html_()
+
+
+def test_safetensors_of_every_dtype(tmp_path):
+    names = """bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64
+    complex64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu""".split()
+    saved = {name: torch.arange(1.0, 7).reshape(2, 3).to(getattr(torch, name)) for name in names}
+    saved |= {"h.10": torch.tensor(3.0), "h.2": torch.zeros(0, 2)}
+    packed = torch.zeros(3, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    save_file(saved | {"packed": packed}, tmp_path / "m.safetensors", {"format": "pt"})
+    found = tensor(tmp_path / "m.safetensors").summaries
+    for name, x in saved.items():
+        ours, expected = found[name], summarize(x)
+        assert (ours.dtype, ours.shape) == (expected.dtype, expected.shape)
+        assert summary_line(ours) == summary_line(expected)
+    assert "not read" in summary_line(found["packed"])
+    assert list(found).index("h.2") < list(found).index("h.10")
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    trap = np.array([Trap(tmp_path / "ran")])
+    np.save(tmp_path / "a.npy", trap)
+    (tmp_path / "b.npy").write_bytes(pickle.dumps(trap))
+    torch.save(trap, tmp_path / "c.pt")
+    for name in ("a.npy", "b.npy", "c.pt"):
+        with pytest.raises(NbvizError, match=f"{name}.*(pickle|Python objects)"):
+            tensor(tmp_path / name)
+    np.savez(tmp_path / "d.npz", trap=trap, fine=np.ones(2))
+    assert "never loaded" in tensor(tmp_path / "d.npz")._repr_html_()
+    assert not (tmp_path / "ran").exists()
+
+
+def safetensors_bytes(entry, body=bytes(8)):
+    header = json.dumps({"w": entry}).encode()
+    return len(header).to_bytes(8, "little") + header + body
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"hello, world", "not .npy"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"\xff" * 8 + b"{}", "header"),
+        (safetensors_bytes({"dtype": "F32", "shape": [4], "data_offsets": [0, 16]}), "truncated"),
+        (safetensors_bytes({"dtype": "F32", "shape": [3], "data_offsets": [0, 8]}), "shape"),
+        (safetensors_bytes({"dtype": "F4", "shape": ["<b>"], "data_offsets": [0, 8]}), "shape"),
+        (safetensors_bytes([1]), "does not describe"),
+    ],
+)
+def test_bad_files_name_the_cause(tmp_path, content, cause):
+    (tmp_path / "w.safetensors").write_bytes(content)
+    with pytest.raises(NbvizError, match=f"cannot read w.safetensors: .*{cause}"):
+        tensor(tmp_path / "w.safetensors")
+
+
+def test_missing_and_truncated_files(tmp_path):
+    with pytest.raises(NbvizError, match="No such file"):
+        tensor(tmp_path / "none.npy")
+    with pytest.raises(NbvizError, match="directory"):
+        tensor(tmp_path)
+    x = np.ones(100, np.float32)
+    np.save(tmp_path / "x.npy", x)
+    np.savez(tmp_path / "x.npz", x)
+    save_file({"x": torch.from_numpy(x)}, tmp_path / "x.safetensors")
+    for path in list(tmp_path.iterdir()):
+        whole = path.read_bytes()
+        for length in range(0, len(whole), 7):
+            path.write_bytes(whole[:length])
+            with pytest.raises(NbvizError, match=path.name):
+                repr(tensor(path))
