@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,51 @@ def minilm():
 @pytest.fixture(scope="session")
 def piper():
     return _download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "the browser tests need Chromium on PATH"
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab. The test fails if a script in it throws."""
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        tab, errors = context.new_page(), []
+        tab.on("pageerror", lambda error: errors.append(str(error)))
+        tab.errors = errors
+        yield tab
+        assert errors == []
+
+
+@pytest.fixture
+def draw(page, tmp_path):
+    """Open a source's page from disk. The test fails if the page logs or fetches anything."""
+    import nbviz
+
+    noise = []
+    page.on("console", lambda message: noise.append(message.text))
+    page.on("request", lambda request: noise.append(request.url))
+    path = tmp_path / "drawn.html"
+
+    def open_page(source, *args, **options):
+        is_widget = isinstance(source, nbviz.GraphWidget)
+        (source if is_widget else nbviz.show(source, *args, **options)).save(path)
+        page.goto(path.as_uri())
+        page.wait_for_selector('.nbviz[data-state="ready"]')
+        return page
+
+    yield open_page
+    assert [line for line in noise if line != path.as_uri() and not line.startswith("data:")] == []

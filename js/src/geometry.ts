@@ -1,7 +1,7 @@
 import { clamp, textWidth } from "./dom";
 import { append, type Graph, ROOT } from "./graph";
-import { BORDER, type SceneNode } from "./scene";
-import { stretch } from "./stretch";
+import { BORDER, type Scene, type SceneNode } from "./scene";
+import { type Item, stretch } from "./stretch";
 
 export interface Rect {
   x: number;
@@ -43,6 +43,17 @@ export function title(node: SceneNode): string {
 
 export function titleEnd(node: SceneNode): number {
   return 24 + textWidth(title(node), "bold 13px");
+}
+
+export function shapeLabel(scene: Scene, value: number): { text: string; width: number } {
+  const text = scene.values[value].brief ?? scene.values[value].shape ?? "";
+  return { text, width: text.length * 6.1 };
+}
+
+/** The x in an open group to line up with its neighbours, so that the main flow runs straight. */
+function spine({ inPorts, outPorts, width }: Frame): number {
+  const xs = [...(inPorts.size === 1 && outPorts.size !== 1 ? inPorts : outPorts).values()];
+  return xs.length ? (Math.min(...xs) + Math.max(...xs)) / 2 : width / 2;
 }
 
 /** Where everything is for one set of open groups. Python's layouts are only stretched. */
@@ -90,31 +101,46 @@ export class Geometry {
     const { nodes, layouts, spacing } = this.graph.scene;
     const { children = [], values = [] } = nodes[group];
     const layout = layouts[nodes[group].layout as number];
-    const spans = children.map((child, i) => {
+    const items = children.map((child, i): Item => {
       const { width, stubs = [] } = nodes[child];
-      const half = width / 2 + Math.max(0, ...stubs.map(([, stubWidth]) => stubWidth + 12));
-      const centre = layout.centres[i];
-      return { left: centre - half, right: centre + half, needs: this.inner(child)?.width ?? 0 };
+      const stubRoom = Math.max(0, ...stubs.map(([, stubWidth]) => stubWidth + 12));
+      const inner = this.inner(child);
+      const left = inner ? spine(inner) : width / 2;
+      const right = inner ? inner.width - left : width / 2 + stubRoom;
+      return { row: layout.rows[i], x: layout.centres[i], left, right };
     });
-    const move = stretch(spans, layout.width);
+    const lanes = layout.edges.flatMap(([source, , , lane]) => {
+      const firstRow = source === BORDER ? BORDER : layout.rows[source] + 1;
+      return lane.map((x, i): Item => ({ row: firstRow + i, x, left: 0, right: 0 }));
+    });
+    const moved = stretch([...items, ...lanes]);
+    const move = (x: number) => moved.get(x) as number;
 
-    // The title should end before the first edge that comes down through the header.
-    const entries = layout.edges.filter(([source]) => source === BORDER);
-    const firstEntry = Math.min(move(layout.width), ...entries.map((edge) => move(edge[3][0])));
-    const forTitle = group === ROOT ? 0 : titleEnd(nodes[group]) + 8 - firstEntry;
-    const margin = Math.max(spacing.padding, forTitle);
+    // The frame holds all of that, the shapes beside edges, and a title clear of entering edges.
+    let [start, end] = [items.length ? Infinity : 0, 0];
+    for (const { x, left, right } of [...items, ...lanes]) {
+      start = Math.min(start, move(x) - left - spacing.padding);
+      end = Math.max(end, move(x) + right + spacing.padding);
+    }
+    const titleWidth = group === ROOT ? 0 : titleEnd(nodes[group]) + 8;
+    for (const [from, , slot, lane] of layout.edges) {
+      if (from === BORDER) start = Math.min(start, move(lane[0]) - titleWidth);
+      else if (!this.open.has(children[from])) {
+        const reach = shapeLabel(this.graph.scene, values[slot]).width + 2 * spacing.padding;
+        start = Math.min(start, move(items[from].x) - reach);
+        end = Math.max(end, move(items[from].x) + reach);
+      }
+    }
+    end = Math.max(end, start + titleWidth, start + nodes[group].width);
 
     const boxes = new Map<number, Rect>();
     children.forEach((child, i) => {
       const { width, height } = this.inner(child) ?? nodes[child];
-      const { left, right } = spans[i];
-      const room = this.open.has(child) ? width / 2 : (right - left) / 2;
-      const centre = clamp(move(layout.centres[i]), move(left) + room, move(right) - room);
-      boxes.set(child, { x: margin + centre - width / 2, y: 0, width, height });
+      boxes.set(child, { x: move(items[i].x) - items[i].left - start, y: 0, width, height });
     });
 
     const frame: Frame = {
-      width: move(layout.width) + 2 * margin,
+      width: end - start,
       height: 0,
       boxes,
       routes: [],
@@ -124,7 +150,7 @@ export class Geometry {
     };
     for (const [from, to, slot, lane] of layout.edges) {
       const [source, target, value] = [children[from] ?? from, children[to] ?? to, values[slot]];
-      const xs = lane.map((x) => margin + move(x));
+      const xs = lane.map((x) => move(x) - start);
       if (source === BORDER) frame.inPorts.set(value, xs[0]);
       if (target === BORDER) frame.outPorts.set(value, xs[xs.length - 1]);
       const starts = this.join(source, boxes, "outPorts", value, (x) => xs.unshift(x));
@@ -132,7 +158,7 @@ export class Geometry {
       const firstRow = layout.rows[from] ?? BORDER;
       frame.routes.push({ source, target, value, xs, firstRow, starts, ends });
     }
-    fanOut(frame);
+    fanOut(frame, (child) => this.inner(child));
     this.stackRows(frame, layout.rows, group === ROOT);
     return frame;
   }
@@ -160,19 +186,20 @@ export class Geometry {
     boxes.forEach((box, i) => {
       heights[rows[i] + 1] = Math.max(heights[rows[i] + 1], box.height);
     });
-    // A gap is as tall as the labels, arrowheads and bends in it need.
+    // Shapes are written below the boxes, above where the edges start to bend.
+    const labelled = new Set(frame.routes.filter((r) => r.starts).map((r) => r.firstRow + 1));
     const gaps = heights.map(() => padding);
-    for (const { xs, firstRow, starts, ends } of frame.routes) {
+    for (const { xs, firstRow, ends } of frame.routes) {
       for (let i = 0; i + 1 < xs.length; i++) {
-        const marks = i === 0 && starts ? gap : i + 2 === xs.length && ends ? gap - 10 : 0;
-        const bend = Math.min(2 * gap, 2.2 * Math.sqrt(Math.abs(xs[i + 1] - xs[i])));
-        gaps[firstRow + 1 + i] = Math.max(gaps[firstRow + 1 + i], marks, bend);
+        const arrow = ends && i + 2 === xs.length ? 5 : 0;
+        const bend = Math.min(1.5 * gap, 1.6 * Math.sqrt(Math.abs(xs[i + 1] - xs[i])));
+        gaps[firstRow + 1 + i] = Math.max(gaps[firstRow + 1 + i], bend + arrow);
       }
     }
     let top = 0;
     frame.bands = heights.map((height, i) => {
-      const band = { top, bottom: top + height };
-      top += height + gaps[i];
+      const band = { top, bottom: top + height + (labelled.has(i) ? gap - padding : 0) };
+      top = band.bottom + gaps[i];
       return band;
     });
     frame.height = frame.bands[heights.length - 1].bottom;
@@ -183,7 +210,7 @@ export class Geometry {
 }
 
 /** Spread the edges that meet one side of a box, in the order that keeps them from crossing. */
-function fanOut({ routes, boxes }: Frame): void {
+function fanOut({ routes, boxes }: Frame, inner: (child: number) => Frame | undefined): void {
   const leaving = new Map<number, Route[]>();
   const arriving = new Map<number, Route[]>();
   for (const route of routes) {
@@ -193,21 +220,27 @@ function fanOut({ routes, boxes }: Frame): void {
   for (const [node, all] of leaving) {
     all.sort((a, b) => a.xs[1] - b.xs[1]);
     const values = [...new Set(all.map((route) => route.value))];
-    const box = boxes.get(node) as Rect;
-    const step = box.width / (values.length + 1);
-    for (const route of all) route.xs[0] = box.x + step * (values.indexOf(route.value) + 1);
+    const xs = fan(boxes.get(node) as Rect, values.length, (values.length - 1) / 2);
+    for (const route of all) route.xs[0] = xs[values.indexOf(route.value)];
   }
   for (const [node, all] of arriving) {
     const from = (route: Route) => route.xs[route.xs.length - 2];
     all.sort((a, b) => from(a) - from(b));
     const box = boxes.get(node) as Rect;
-    const centre = box.x + box.width / 2;
-    const step = Math.min(FAN_STEP, (box.width / 2 - 8) / all.length);
     // An edge that comes from straight above stays straight.
-    const straight = all.findIndex((route) => Math.abs(from(route) - centre) < 4);
-    const middle = straight < 0 ? (all.length - 1) / 2 : straight;
+    const straight = all.findIndex((route) => Math.abs(from(route) - box.x - box.width / 2) < 4);
+    const xs = fan(box, all.length, straight < 0 ? (all.length - 1) / 2 : straight);
+    const ports = [...(inner(node)?.inPorts.values() ?? [])].map((x) => box.x + x);
     all.forEach((route, i) => {
-      route.xs[route.xs.length - 1] = centre + (i - middle) * step;
+      // At an open group, an edge that stops at the border keeps clear of those that go on.
+      const aside = ports.length ? clamp(from(route), box.x + 16, box.x + box.width - 16) : xs[i];
+      const isTaken = ports.some((x) => Math.abs(x - aside) < FAN_STEP / 2);
+      route.xs[route.xs.length - 1] = isTaken ? aside - FAN_STEP / 2 - 4 : aside;
     });
   }
+}
+
+function fan(box: Rect, count: number, middle: number): number[] {
+  const step = Math.min(FAN_STEP, (box.width / 2 - 8) / Math.max(middle, count - 1 - middle));
+  return Array.from({ length: count }, (_, i) => box.x + box.width / 2 + (i - middle) * step);
 }

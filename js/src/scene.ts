@@ -37,7 +37,6 @@ export interface SceneNode {
 }
 
 export interface Layout {
-  width: number;
   rows: number[];
   centres: number[];
   edges: [source: number, target: number, value: number, lane: number[]][];

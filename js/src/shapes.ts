@@ -1,7 +1,7 @@
 /** The SVG of one box and of one edge. */
 
 import { svg, textWidth } from "./dom";
-import { type Frame, type Route, title, titleEnd } from "./geometry";
+import { type Frame, type Route, shapeLabel, title, titleEnd } from "./geometry";
 import type { Scene, SceneNode } from "./scene";
 
 const ARROW = 6;
@@ -100,26 +100,31 @@ export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {
   );
 }
 
-/** Each value's shape, once, beside the edge where it leaves its box. */
-export function edgeLabels(scene: Scene, frame: Frame): SVGTextElement[] {
+/** Each value's shape, where it leaves its box, on the side that fewer edges cross. */
+export function edgeLabels(scene: Scene, { routes, boxes }: Frame): SVGTextElement[] {
   const labels: SVGTextElement[] = [];
-  const taken: { y: number; left: number; right: number }[] = [];
+  const taken: { row: number; left: number; right: number }[] = [];
   const done = new Set<number>();
-  for (const { value, source, xs, starts } of frame.routes) {
-    const content = scene.values[value].brief ?? scene.values[value].shape;
-    const box = frame.boxes.get(source);
+  for (const { value, source, xs, starts, firstRow: row } of routes) {
+    const { text: content, width } = shapeLabel(scene, value);
+    const box = boxes.get(source);
     if (!starts || !content || !box || done.has(value)) continue;
     done.add(value);
-    const turns = frame.routes.filter((r) => r.value === value).map((r) => r.xs[1] - r.xs[0]);
-    const onLeft = Math.max(...turns) > 12 && Math.min(...turns) > -12;
-    const width = content.length * 6.1;
-    const left = onLeft ? xs[0] - 7 - width : xs[0] + 7;
-    const place = { y: box.y + box.height + 14, left, right: left + width };
-    const collides = (other: typeof place) =>
-      Math.abs(other.y - place.y) < 11 && other.left < place.right && place.left < other.right;
-    if (taken.some(collides)) continue;
-    taken.push(place);
-    labels.push(text(content, left, place.y, "shape mono"));
+    const siblings = routes.filter((route) => route.source === source).map((route) => route.xs[0]);
+    const lefts = [];
+    if (xs[0] === Math.max(...siblings)) lefts.push(xs[0] + 7);
+    if (xs[0] === Math.min(...siblings)) lefts.push(xs[0] - 7 - width);
+    const crossings = (left: number) =>
+      routes.filter(({ xs: path, firstRow }) => {
+        const x = path[row - firstRow];
+        return left - 3 < x && x < left + width + 3;
+      }).length;
+    const isFree = (left: number) =>
+      !taken.some((other) => other.row === row && other.left < left + width && left < other.right);
+    const [left] = lefts.filter(isFree).sort((a, b) => crossings(a) - crossings(b));
+    if (left === undefined) continue;
+    taken.push({ row, left, right: left + width });
+    labels.push(text(content, left, box.y + box.height + 12.5, "shape mono"));
   }
   return labels;
 }

@@ -1,38 +1,46 @@
-export interface Span {
+import { append } from "./graph";
+
+/** A box, or the place where an edge passes a row. */
+export interface Item {
+  row: number;
+  x: number;
+  /** The room that it needs on each side of `x`. */
   left: number;
   right: number;
-  /** How wide the span must be afterwards. */
-  needs: number;
 }
+
+const CLEARANCE = 12;
 
 /**
- * An increasing map of x that gives each span the width it needs and shrinks nothing.
- * Spans above one another share the space that is inserted, so twelve open layers take no more
- * width than one.
+ * Push items apart until those that have grown fit, and return where each `x` of the layout went.
+ * Items with the same x move as one, so straight edges stay straight and no row changes its order.
  */
-export function stretch(spans: Span[], width: number): (x: number) => number {
-  const stops = [...new Set([0, width, ...spans.flatMap(({ left, right }) => [left, right])])];
-  stops.sort((a, b) => a - b);
-  const mirrored = spans.map(({ left, right, needs }) => ({ left: -right, right: -left, needs }));
-  const fromLeft = push(stops, spans);
-  const fromRight = push(stops.map((x) => -x).reverse(), mirrored).reverse();
-  // Each pass leaves the space at one border; their mean puts half at each.
-  const moved = stops.map((_, i) => (fromLeft[i] + fromRight[0] - fromRight[i]) / 2);
-  return (x) => {
-    const next = stops.findIndex((stop) => stop >= x);
-    if (next <= 0) return next === 0 ? moved[0] : moved[moved.length - 1];
-    const share = (x - stops[next - 1]) / (stops[next] - stops[next - 1]);
-    return moved[next - 1] + share * (moved[next] - moved[next - 1]);
-  };
+export function stretch(items: Item[]): Map<number, number> {
+  const mirrored = items.map(({ row, x, left, right }) => ({
+    row,
+    x: -x,
+    left: right,
+    right: left,
+  }));
+  const [pushedRight, pushedLeft] = [push(items), push(mirrored)];
+  // Either result fits, so their mean does too, and it grows evenly to both sides.
+  return new Map(
+    [...pushedRight].map(([x, moved]) => [x, (moved - (pushedLeft.get(-x) as number)) / 2]),
+  );
 }
 
-function push(stops: number[], spans: Span[]): number[] {
-  const moved = [0];
-  for (let i = 1; i < stops.length; i++) {
-    moved[i] = moved[i - 1] + stops[i] - stops[i - 1];
-    for (const { left, right, needs } of spans) {
-      if (right === stops[i]) moved[i] = Math.max(moved[i], moved[stops.indexOf(left)] + needs);
-    }
+function push(items: Item[]): Map<number, number> {
+  const columns = new Map<number, Item[]>();
+  for (const item of items.toSorted((a, b) => a.x - b.x)) append(columns, item.x, item);
+  const rowEnds = new Map<number, number>();
+  const moved = new Map<number, number>();
+  for (const [x, column] of columns) {
+    const limits = column.map(
+      ({ row, left }) => (rowEnds.get(row) ?? -Infinity) + CLEARANCE + left,
+    );
+    const place = Math.max(x, ...limits);
+    moved.set(x, place);
+    for (const { row, right } of column) rowEnds.set(row, place + right);
   }
   return moved;
 }

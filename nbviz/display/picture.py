@@ -31,6 +31,7 @@ class _Figure:
     element: Element
     width: float
     height: float
+    room: float = 0
     inputs: dict[Var, float] = field(default_factory=dict)
     outputs: dict[Var, float] = field(default_factory=dict)
     """The x of each port of an open group."""
@@ -92,7 +93,11 @@ def _closed_box(scene: Scene, node: Node) -> _Figure:
         _write(element, text, "note middle", width + 4 + stub_width / 2, top + 12)
     if totals.has_nan and scene.values:
         _write(element, "NaN", "nan end", width - 4, -2)
-    return _Figure(element, width, height)
+    # What is written to the right gets room on both sides, to keep the box centred on its edges.
+    labels = (text_width(brief_shape(var.shape), 10, mono=True) + 7 for var in node.writes[-1:])
+    return _Figure(
+        element, width, height, max([width + 2 * box.stub_room, *(2 * w for w in labels)])
+    )
 
 
 def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
@@ -101,8 +106,7 @@ def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
         _open_group(scene, child, opened) if child in opened else _closed_box(scene, child)
         for child in node.children
     ]
-    widths = {c: round(f.width) for c, f in zip(node.children, figures, strict=True) if c in opened}
-    layout, values = scene.plan(node, widths)
+    layout, values = scene.plan(node, [round(max(f.width, f.room)) for f in figures])
     title = "" if node is scene.root else _title(scene, node)
     margin = max(PADDING, text_width(title, 14) + 2 * PADDING - layout.width / 2)
 

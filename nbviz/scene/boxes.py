@@ -88,15 +88,19 @@ class BoxMaker:
         content = self._program.scope_types.get(first.scope) if first.form == "scope" else None
         if first.form == "part" and " · " not in node.label and not first.children[-1].var:
             content = ", ".join(main_types(first))
+        if content and content in node.label:
+            content = None
         amount = plural(totals.ops, "op") if totals.ops else plural(node.size, "value")
         facts = [shorten(content, 36) if content else amount]
         if totals.parameters:
-            facts.append(format_count(totals.parameters) + ("" if content else " parameters"))
+            facts.append(
+                format_count(totals.parameters) + (" params" if content else " parameters")
+            )
         return " · ".join(facts)
 
     def _rows(self, node: Node) -> list[tuple[str, str]]:
         shown = node.rows if len(node.rows) <= MOST_ROWS else node.rows[: MOST_ROWS - 1]
-        rows = [(shorten(slot, 18), self._row_text(var)) for slot, var in shown]
+        rows = [(shorten(_row_label(slot, var), 18), self._row_text(var)) for slot, var in shown]
         if len(shown) < len(node.rows):
             rows.append((f"{len(node.rows) - len(shown)} more", ""))
         return rows
@@ -116,11 +120,17 @@ class BoxMaker:
 
     def _stub_text(self, var: Var) -> str:
         """An exporter's name, such as `/Mul_output_0`, says less than where the value came from."""
-        if var.producer is None or "_output_" not in var.name:
+        if var.producer is None or not any(map(str.isdigit, var.name)):
             return var.name
         if feed := self._sole_feeds.get(var):
             return f"ƒ({feed.name})"
         return ".".join((*var.producer.scope[-1:], var.producer.type))
+
+
+def _row_label(slot: str, var: Var) -> str:
+    """A weight's own `bias` says more than the op's `B`."""
+    ending = var.name.rpartition(".")[2]
+    return ending if ending in ("weight", "bias") else slot
 
 
 def _pill_note(node: Node, var: Var) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ MOST_IN_PART = 22
 """Lower than for a module, since nobody knows a run of unscoped ops as one thing."""
 MOST_PARTS = 12
 SMALLEST_PART = 3
+MOST_LANDMARKS = 6
+LANDMARK_SIZE = 12
 LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
 
 
@@ -32,19 +35,27 @@ def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
     return crossing - 0.6 * np.array([*starts, True])
 
 
+def _landmarks(nodes: list[Node]) -> list[int]:
+    """The few large groups that stand out among small things stay outside every part."""
+    typical = median(node.size for node in nodes)
+    large = [i for i, node in enumerate(nodes) if node.size >= max(LANDMARK_SIZE, 2 * typical)]
+    return sorted(large, key=lambda position: -nodes[position].size)[:MOST_LANDMARKS]
+
+
 def cut(nodes: list[Node], most: int) -> list[Node]:
     if len(nodes) <= most:
         return nodes
     costs = cut_costs(nodes)
-    # Large groups weigh more, so that they end up on their own rather than buried in a part.
-    weights = np.cumsum([0, *(node.size**0.75 for node in nodes)])
-    bounds = [0, len(nodes)]
-    while len(bounds) <= MOST_PARTS:
+    weights = np.cumsum([0, *(node.size for node in nodes)])
+    small_enough = max(0.7 * MOST_IN_PART, weights[-1] / (2 * MOST_PARTS))
+    landmarks = _landmarks(nodes)
+    bounds = sorted({0, len(nodes), *landmarks, *(position + 1 for position in landmarks)})
+    while len(bounds) <= MOST_PARTS + len(landmarks) // 2:
         spans = [span for span in pairwise(bounds) if span[1] - span[0] >= 2 * SMALLEST_PART]
         if not spans:
             break
         start, end = max(spans, key=lambda span: weights[span[1]] - weights[span[0]])
-        if len(bounds) > 2 and weights[end] - weights[start] <= MOST_IN_PART * 0.7:
+        if len(bounds) > 2 and weights[end] - weights[start] <= small_enough:
             break
         share = (weights[start + 1 : end] - weights[start]) / (weights[end] - weights[start])
         scores = np.log1p(costs[start + 1 : end] - costs[start + 1 : end].min())

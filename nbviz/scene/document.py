@@ -24,6 +24,7 @@ def number_values(scene: Scene) -> dict[Var, int]:
     for block in program.blocks:
         values += (*block.args, *block.results)
     values += program.fetches
+    values += (var for node in scene.outline.nodes if not node.children for var in node.writes)
     return {var: number for number, var in enumerate(dict.fromkeys(values))}
 
 
@@ -65,7 +66,10 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         "spacing": SPACING,
         "colours": KIND_COLOURS,
         "nodes": nodes,
-        "layouts": list(layouts.values()),
+        "layouts": [
+            {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
+            for layout in layouts.values()
+        ],
         "ops": ops,
         "text": texts(program, values=scene.values) if has_text else None,
         "values": values_described,

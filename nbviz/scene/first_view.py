@@ -22,16 +22,19 @@ def first_view(scene: Scene) -> list[Node]:
         node = max(closed, key=lambda candidate: _promise(scene, candidate))
         closed.remove(node)
         # An open repeat shows nothing new until its first copy is open too.
-        step = [node, node.children[0]] if node.copies and node.children[0].children else [node]
+        has_sample = node.form == "repeat" and node.children[0].children
+        step = [node, node.children[0]] if has_sample else [node]
         more = sum(len(member.children) - 1 for member in step)
         width, height = _extent(scene, scene.root, {*opened, *step})
         most_width, most_height = TOLERABLE if boxes < FEWEST_BOXES else COMFORTABLE
         fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
         is_alone = sum(1 for child in scene.root.children if child.var is None) == 1 and not opened
-        if fits or is_alone:
+        is_filler = boxes >= FEWEST_BOXES and node.form in ("part", "rest")
+        if is_alone or (fits and not is_filler):
             opened.update(dict.fromkeys(step))
             boxes += more
             closed += _worth_opening(step[-1])
+            closed += [child for child in node.children if has_sample and child.form == "rest"]
     return list(opened)
 
 
@@ -39,12 +42,14 @@ def _worth_opening(node: Node) -> list[Node]:
     return [
         child
         for child in node.children
-        if child.children and child.form not in ("rest", "shapes") and not child.children[-1].var
+        if child.children and child.form != "shapes" and not child.children[-1].var
     ]
 
 
 def _promise(scene: Scene, node: Node) -> float:
     """Shallow, large groups made of groups show the architecture; a list of ops shows detail."""
+    if node.form == "rest":
+        return 0
     groups = sum(1 for child in node.children if child.children)
     share = scene.totals[node].parameters / (scene.totals[scene.root].parameters or 1)
     return (node.size / scene.root.size + share) * (0.2 + groups / len(node.children))
@@ -53,13 +58,14 @@ def _promise(scene: Scene, node: Node) -> float:
 def _extent(scene: Scene, node: Node, opened: set[Node]) -> tuple[int, int]:
     """Near enough to the size that the viewer will give the node."""
     if node is not scene.root and node not in opened:
-        return scene.cell_width(node), scene.boxes[node].height
+        box = scene.boxes[node]
+        return box.width + box.stub_room, box.height
     layout = scene.plans[node].layout
     heights: dict[int, int] = {}
     growth: dict[int, int] = {}
     for child, row in zip(node.children, layout.rows, strict=True):
         width, height = _extent(scene, child, opened)
         heights[row] = max(height, heights.get(row, 0))
-        growth[row] = growth.get(row, 0) + max(0, width - scene.cell_width(child))
+        growth[row] = growth.get(row, 0) + max(0, width - scene.boxes[child].width)
     height = sum(heights.values()) + SPACING["gap"] * len(heights) + SPACING["header"]
     return layout.width + max(growth.values(), default=0) + 2 * SPACING["padding"], height

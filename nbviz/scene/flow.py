@@ -38,6 +38,7 @@ class Flow:
         self._arrange = arrange
         self._shapes: set[Var] = set()
         self._same: dict[Var, Var] = {}
+        self._yielded: dict[Block, list[Var]] = {}
         self._feeds = set(program.feeds)
         self._outputs = {*program.fetches, *(v for block in program.blocks for v in block.results)}
         self._used = self._outputs.union(v for op in program.ops for v in op.input_vars)
@@ -80,6 +81,9 @@ class Flow:
         leaves = []
         for op in block.ops:
             outputs = [var for var in op.output_vars if var.role != "holder"]
+            if block.idx and op is block.ops[-1] and not outputs and op.input_vars == block.results:
+                # An op that only hands the results back stands for them all.
+                outputs = self._yielded[block] = [Var("results")]
             if op.blocks:
                 leaves.append(self._control_flow(op, outputs, depth + 1))
             elif block.idx == 0 and op.type in FETCH_TYPES and op.input_vars:
@@ -99,12 +103,13 @@ class Flow:
         return leaves
 
     def _leaf(self, op: Op, outputs: list[Var]) -> Node:
-        # Python's own string hash differs between runs.
-        leaf = Node("op", op.type, op, scope=op.scope, signature=crc32(op.type.encode()))
-        leaf.writes = outputs
+        leaf = Node("op", op.type, op, scope=op.scope, writes=outputs)
         for slot, members in op.inputs.items():
             for var in members:
                 self._attach(leaf, slot, var)
+        # Layers that differ only in width are alike, but a 1×1 and a 3×3 convolution are not.
+        kernels = [var.shape[2:] for _, var in leaf.rows if var.shape and var.role == "parameter"]
+        leaf.signature = crc32(f"{op.type}{kernels}".encode())
         return leaf
 
     def _attach(self, leaf: Node, slot: str, var: Var) -> None:
@@ -178,7 +183,7 @@ class Flow:
         end = Node("op", f"end {op.type}", op) if args else start
         end.writes = outputs
         for block in op.blocks:
-            for var in block.results:
+            for var in self._yielded.get(block, block.results):
                 self._attach(end, "result", var)
         return [start, *bodies, end] if args else [*bodies, end]
 
@@ -202,14 +207,20 @@ def _could_be_a_shape(var: Var) -> bool:
 def _stub_distant_readers(leaves: list[Node]) -> None:
     """The first distant reader keeps its read as well, so that the picture stays connected."""
     written = writers(leaves)
+    places = {leaf: position for position, leaf in enumerate(leaves)}
     readers: dict[Var, list[Node]] = defaultdict(list)
-    for position, leaf in enumerate(leaves):
+    for leaf, position in places.items():
         for var in leaf.reads:
-            if not leaf.children and position - written.get(var, 0) > FAR:
+            is_near = var in written and position - written[var] <= FAR
+            is_input = var in written and leaves[written[var]].form == "input"
+            if not leaf.children and (is_input or not is_near):
                 readers[var].append(leaf)
     for var, distant in readers.items():
         distant = list(dict.fromkeys(distant))
-        if len(distant) >= MANY_FAR_READERS:
+        if len(distant) < 2 * MANY_FAR_READERS:
+            # The only input of an op is its main flow, as where a few heads share a feature map.
+            distant = [leaf for leaf in distant if len(leaf.reads) > 1]
+        if len(distant) >= MANY_FAR_READERS and places[distant[-1]] - places[distant[0]] > FAR:
             for leaf in distant:
                 leaf.stubs.append(var)
             for leaf in distant[1:]:

@@ -7,8 +7,9 @@ however the viewer stretches rows and columns to open a child, no edge can cross
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,6 +26,9 @@ class Sketch(NamedTuple):
     widths: tuple[int, ...]
     edges: tuple[tuple[int, int, int], ...]
     """Source child, target child, and the value's number in this group. `BORDER` is a port."""
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    """The values at the ports from left to right, as the edges outside the group have them."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,20 @@ class Layout:
     centres: list[int]
     edges: list[tuple[int, int, int, list[int]]]
     """As in the sketch, then the edge's x in each row that it passes, ports included."""
+
+    @cached_property
+    def leaving(self) -> list[tuple[int, int]]:
+        """The child and value of each edge, ordered by the x that it goes to next."""
+        edges = [edge for edge in self.edges if edge[0] != BORDER]
+        edges.sort(key=lambda edge: (edge[3][0] if edge[3] else self.centres[edge[1]], edge[2]))
+        return [(source, value) for source, _, value, _ in edges]
+
+    @cached_property
+    def arriving(self) -> list[tuple[int, int]]:
+        """The child and value of each edge, ordered by the x that it last came from."""
+        edges = [edge for edge in self.edges if edge[1] != BORDER]
+        edges.sort(key=lambda edge: (edge[3][-1] if edge[3] else self.centres[edge[0]], edge[2]))
+        return [(target, value) for _, target, value, _ in edges]
 
 
 def lay_out(sketch: Sketch) -> Layout:
@@ -49,6 +67,8 @@ def lay_out(sketch: Sketch) -> Layout:
     points: dict[tuple[int, int], int] = {}
     weights: dict[tuple[int, int], int] = {}
     lanes = []
+    # How many edges leave each child, and under `~child` how many reach it: chains stay straight.
+    fans = Counter(end for a, b in set(inner) for end in (a, ~b))
     for source, target, value in sketch.edges:
         first = -1 if source == BORDER else rows[source] + 1
         last = bottom if target == BORDER else rows[target] - 1
@@ -57,9 +77,13 @@ def lay_out(sketch: Sketch) -> Layout:
         stops = [stop for stop in (source, *lane, target) if stop != BORDER]
         for a, b in pairwise(stops):
             is_detour = len(lane) > (source == BORDER) + (target == BORDER)
-            weight = 8 if min(a, b) >= count else 1 if is_detour else 4
+            is_lane = min(a, b) >= count and not (source == BORDER and a == lane[0])
+            weight = 8 if is_lane else 2 if is_detour else 6 + (fans[a] == 1) + (fans[~b] == 1)
             weights[a, b] = max(weight, weights.get((a, b), 0))
-    weights.update(dict.fromkeys(stacked, 4))
+    weights.update(dict.fromkeys(stacked, 6))
+    for row, values in ((-1, sketch.inputs), (bottom, sketch.outputs)):
+        # An edge within a row makes Graphviz keep its two ends in that order.
+        weights.update(dict.fromkeys(pairwise(points[value, row] for value in values), 1))
 
     widths = [*sketch.widths, *[2] * len(points)]
     xs = _graphviz_centres(widths, [*rows, *(row for _, row in points)], weights)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections import defaultdict
 from typing import NamedTuple
 
 from nbviz.analysis import find_nan
@@ -13,7 +12,6 @@ from nbviz.scene.boxes import BoxMaker
 from nbviz.scene.layout import BORDER, Layout, Sketch, lay_out
 from nbviz.scene.nodes import Node
 from nbviz.scene.outline import Outline
-from nbviz.scene.text import brief_shape, text_width
 from nbviz.scene.totals import count_totals
 from nbviz.scene.wiring import wire
 
@@ -39,7 +37,12 @@ class Scene:
         self.nan = find_nan(program) if values else None
         self._ops = {op.id: op for op in outline.node_of}
         self._layouts: dict[Sketch, Layout] = {}
-        self.plans = {node: self.plan(node, {}) for node in (self.root, *self.groups.values())}
+        self._arriving: dict[Node, dict[Var, None]] = defaultdict(dict)
+        self._leaving: dict[Node, dict[Var, None]] = defaultdict(dict)
+        self.plans: dict[Node, Plan] = {}
+        for node in (self.root, *self.groups.values()):
+            self.plans[node] = self.plan(node, [self.boxes[child].width for child in node.children])
+            self._order_ports(node)
 
     @property
     def focus(self) -> Op | None:
@@ -53,28 +56,26 @@ class Scene:
             raise NbvizError(f"{self.program.name} has no op with the id {op_id!r}")
         return self.outline.node_of[self._ops[op_id]]
 
-    def plan(self, node: Node, open_widths: Mapping[Node, int]) -> Plan:
-        """Lay out a group. Its children are closed, but for those given a width."""
+    def plan(self, node: Node, widths: list[int]) -> Plan:
+        """Lay out a group whose children have these widths."""
         place: dict[Node | None, int] = {child: i for i, child in enumerate(node.children)}
         place[None] = BORDER
-        widths = [open_widths.get(child) or self.cell_width(child) for child in node.children]
         numbers: dict[Var, int] = {}
         edges = []
         for source, target, var in self.wires[node].edges:
             edges.append((place[source], place[target], numbers.setdefault(var, len(numbers))))
-            if source is not None:
-                widths[place[source]] = max(widths[place[source]], _label_room(var))
-        sketch = Sketch(tuple(widths), tuple(edges))
+        wires = self.wires[node]
+        inputs = (numbers[var] for var in self._arriving[node] if var in wires.inputs)
+        outputs = (numbers[var] for var in self._leaving[node])
+        sketch = Sketch(tuple(widths), tuple(edges), tuple(inputs), tuple(outputs))
         if sketch not in self._layouts:
             self._layouts[sketch] = lay_out(sketch)
         return Plan(self._layouts[sketch], list(numbers))
 
-    def cell_width(self, node: Node) -> int:
-        """Stubs get room on both sides, so that the box stays centred on its edges."""
-        box = self.boxes[node]
-        return box.width + 2 * box.stub_room
-
-
-def _label_room(var: Var) -> int:
-    """A shape is written to the right of the middle of the box that it leaves."""
-    return 24 * math.ceil(text_width(brief_shape(var.shape), 10, mono=True) / 12)
+    def _order_ports(self, parent: Node) -> None:
+        """Note the order in which edges meet each child, so that none cross at its border."""
+        layout, values = self.plans[parent]
+        for child, number in layout.arriving:
+            self._arriving[parent.children[child]][values[number]] = None
+        for child, number in layout.leaving:
+            self._leaving[parent.children[child]][values[number]] = None

@@ -61,6 +61,8 @@ def brief_shape(shape: tuple[Dim, ...] | None) -> str:
 
 
 def _brief_symbol(symbol: str) -> str:
+    if re.search(r"_dim_\d+$", symbol):  # PyTorch's exporter makes these names up.
+        return "?"
     if len(symbol) <= 8 or not re.fullmatch(r"[A-Za-z_]+", symbol):
         return symbol
     word = symbol.strip("_").partition("_")[0]

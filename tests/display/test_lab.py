@@ -1,0 +1,183 @@
+"""What a user gets from a graph in a real JupyterLab, with and without its kernel."""
+
+from playwright.sync_api import expect
+
+SETUP = "import nbviz, ipywidgets\nfrom nbviz.example import example_model\nmodel = example_model()"
+SHOW = "graph = nbviz.show(model)\ngraph"
+STATE = "print(graph.selected, 'layer.0/mlp' in graph.expanded)"
+READY = '.nbviz[data-state="ready"]'
+MLP = '[data-node="layer.0/mlp"]'
+DETAILS = '[data-panel="details"]'
+
+
+def search(viewer, text):
+    viewer.locator("input[type=search]").fill(text)
+    viewer.locator("input[type=search]").press("Enter")
+
+
+def check_interactive(viewer):
+    """A search opens groups, a double-click closes one, and a weight has its card."""
+    search(viewer, "layer.0.mlp.up.weight")
+    expect(viewer.locator(MLP)).to_have_attribute("aria-expanded", "true")
+    expect(viewer.locator(DETAILS)).to_contain_text("64×256")
+    expect(viewer.locator(f"{DETAILS} img").first).to_be_visible()
+    viewer.locator(MLP).dblclick(position={"x": 30, "y": 8})
+    expect(viewer.locator(MLP)).to_have_attribute("aria-expanded", "false")
+
+
+def check_picture(scope):
+    picture = scope.locator('img[alt="Graph of example"]')
+    expect(picture).to_be_visible()
+    box = picture.bounding_box()
+    assert box["width"] > 300 and box["height"] > 500
+
+
+def check_sync(lab, page, viewer, state_cell, set_cell):
+    search(viewer, "Gelu")
+    expect(lab.run(page, state_cell)).to_have_text("Gelu#14 True", use_inner_text=True)
+    lab.run(page, set_cell)
+    expect(viewer.locator(f"{DETAILS} h2")).to_contain_text("Gather")
+    expect(viewer.locator('[aria-expanded="true"]')).to_have_count(0)
+
+
+RESET = "graph.selected = 'Gather#0'; graph.expanded = []"
+
+
+def test_live_graph_syncs_both_ways_and_again_after_a_reload(lab, page):
+    lab.write("live.ipynb", SETUP, SHOW, STATE, RESET)
+    lab.open(page, "live.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(READY)
+    check_interactive(viewer)
+    check_sync(lab, page, viewer, 2, 3)
+
+    lab.command(page, "docmanager:save")
+    page.reload()
+    lab.wait_until_idle(page)
+    # The saved output has the first view; the kernel's later state replaces it.
+    expect(viewer.locator(f"{DETAILS} h2")).to_contain_text("Gather")
+    check_sync(lab, page, viewer, 2, 3)
+
+
+def test_graph_in_a_vbox(lab, page):
+    box = "graph = nbviz.show(model)\nipywidgets.VBox([ipywidgets.Label('above'), graph])"
+    lab.write("box.ipynb", SETUP, box, STATE, RESET)
+    lab.open(page, "box.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(f".widget-vbox {READY}")
+    check_interactive(viewer)
+    check_sync(lab, page, viewer, 2, 3)
+
+
+def test_kernel_supplies_a_card_that_was_left_out(lab, page):
+    lab.write("budget.ipynb", SETUP, "nbviz.show(model, card_budget=0)")
+    lab.open(page, "budget.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(READY)
+    check_interactive(viewer)
+    lab.shut_down_kernels()
+    search(viewer, "head.weight")
+    expect(viewer.locator(DETAILS)).to_contain_text("This card was left out")
+
+
+def test_saved_notebook_without_its_kernel_and_exported(lab, page):
+    path = lab.write("saved.ipynb", SETUP, SHOW)
+    lab.open(page, "saved.ipynb")
+    lab.run(page, 0)
+    expect(lab.run(page, 1).locator(READY)).to_be_visible()
+    lab.command(page, "docmanager:save")
+    page.goto("about:blank")
+    lab.shut_down_kernels()
+    lab.open(page, "saved.ipynb")
+    check_interactive(page.locator(READY))
+
+    lab.jupyter("nbconvert", "--to", "html", path)
+    page.goto(path.with_suffix(".html").as_uri())
+    check_interactive(page.locator(READY))
+
+
+def test_executed_export_offline_and_with_scripts_off(lab, page, browser):
+    path = lab.write("executed.ipynb", SETUP, SHOW, "nbviz.show(model, title='second')")
+    lab.jupyter("nbconvert", "--to", "html", "--execute", path)
+    page.goto(path.with_suffix(".html").as_uri())
+    expect(page.locator(READY)).to_have_count(2)
+    for viewer in page.locator(READY).all():
+        check_interactive(viewer)
+    with browser.new_context(java_script_enabled=False) as context:
+        still = context.new_page()
+        still.goto(path.with_suffix(".html").as_uri())
+        check_picture(still)
+
+
+def test_untrusted_notebook_shows_the_picture_and_nothing_else(lab, page):
+    path = lab.write("untrusted.ipynb", SETUP, SHOW)
+    lab.jupyter("nbconvert", "--to", "notebook", "--execute", "--inplace", path)
+    lab.open(page, "untrusted.ipynb")
+    output = lab.cell(page, 1).locator(".jp-OutputArea-output")
+    check_picture(output)
+    assert output.inner_text().strip() == ""
+    expect(page.locator(READY)).to_have_count(0)
+
+
+def test_graphs_are_independent_and_leave_the_notebook_its_wheel_and_cells(lab, page):
+    lab.write("many.ipynb", SETUP, SHOW, "graph", "nbviz.show(model)")
+    lab.open(page, "many.ipynb")
+    lab.run(page, 0)
+    first, again, other = (lab.run(page, cell).locator(READY) for cell in (1, 2, 3))
+    search(first, "Gelu")
+    search(again, "Softmax")
+    expect(first.locator(f"{DETAILS} h2")).to_contain_text("Gelu")
+    expect(again.locator(f"{DETAILS} h2")).to_contain_text("Softmax")
+    expect(other.locator(f"{DETAILS} h2")).to_have_text("example")
+    expect(again.locator(MLP)).to_have_attribute("aria-expanded", "false")
+
+    first.locator(MLP).click(position={"x": 30, "y": 8})
+    page.keyboard.type("ddbx")
+    expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(4)
+    top = first.bounding_box()["y"]
+    page.mouse.wheel(0, 200)
+    page.wait_for_function(
+        "([element, top]) => element.getBoundingClientRect().top < top - 100",
+        arg=[first.element_handle(), top],
+    )
+
+
+def test_theme_follows_jupyterlab(lab, page):
+    lab.write("theme.ipynb", SETUP, SHOW)
+    lab.open(page, "theme.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(f"{READY} .viewer")
+    for theme, scheme in (("JupyterLab Dark", "dark"), ("JupyterLab Light", "light")):
+        lab.command(page, "apputils:change-theme", theme=theme)
+        expect(viewer).to_have_css("color-scheme", scheme)
+
+
+def test_rerunning_a_cell_50_times_does_not_grow_the_page(lab, page):
+    lab.write("rerun.ipynb", SETUP, SHOW, STATE, RESET)
+    lab.open(page, "rerun.ipynb")
+    lab.run(page, 0)
+    devtools = page.context.new_cdp_session(page)
+
+    def memory_after(runs):
+        for _ in range(runs):
+            expect(lab.run(page, 1).locator(READY)).to_be_visible()
+        for _ in range(3):
+            devtools.send("HeapProfiler.collectGarbage")
+        heap = devtools.send("Runtime.getHeapUsage")["usedSize"]
+        return heap, devtools.send("Memory.getDOMCounters")["nodes"]
+
+    heap_before, nodes_before = memory_after(10)
+    heap_after, nodes_after = memory_after(50)
+    print(
+        "GROWTH",
+        heap_before,
+        heap_after - heap_before,
+        nodes_before,
+        nodes_after,
+        page.evaluate("nbvizLinks.size"),
+    )
+    assert page.evaluate("nbvizLinks.size") == 1
+    # One leaked viewer is about 400 nodes, and one leaked output 180 KB.
+    assert nodes_after - nodes_before < 400
+    assert heap_after - heap_before < 2_000_000
+    check_sync(lab, page, lab.cell(page, 1).locator(READY), 2, 3)
