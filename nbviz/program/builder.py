@@ -47,8 +47,12 @@ def bind_inputs(block: Block, op_type: str, operands: Operands) -> dict[str, lis
         return var
 
     bound = {slot: [latest(name) for name in names] for slot, names in _slots(operands, "X")}
-    block.read_names.update(var.name for slot in bound.values() for var in slot)
-    return bound
+    # What a body reads, the blocks around it have read too.
+    while True:
+        block.read_names.update(var.name for slot in bound.values() for var in slot)
+        if block.parent_idx < 0:
+            return bound
+        block = block.program.blocks[block.parent_idx]
 
 
 def bind_outputs(block: Block, operands: Operands) -> dict[str, list[Var]]:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PureWindowsPath
 
 _FRAME = re.compile(r'^\s*File "(.+)", line (\d+)|^(.+\.py)\((\d+)\): ', re.MULTILINE)
-_IN_FRAMEWORK = re.compile(r"[/\\](paddle|torch|nbviz)[/\\]")
+_IN_FRAMEWORK = re.compile(r"(-packages|python)[/\\]((paddle|torch|nbviz)[/\\]|decorator\.py)")
 _PATH_ATTR = re.compile(r"path|file|dir(name|ectory)?$", re.IGNORECASE)
 
 
-def user_location(innermost_first: Iterable[str]) -> str | None:
+def _file_and_line(path: str, line: int) -> str:
+    return f"{PureWindowsPath(path).name}:{line}"
+
+
+def user_location(
+    innermost_first: Iterable[str], describe: Callable[[str, int], str] = _file_and_line
+) -> str | None:
     """`file.py:12` of the first line of a call stack that is a frame outside the framework."""
     for text in innermost_first:
         if frame := _FRAME.match(text):
             path, line = filter(None, frame.groups())
             if not _IN_FRAMEWORK.search(path):
-                return f"{PureWindowsPath(path).name}:{line}"
+                return describe(path, int(line))
     return None
 
 

@@ -50,30 +50,38 @@ class _Checker:
         if block.parent_idx != parent_idx:
             raise self.error(f"block {block.idx} has parent {block.parent_idx}, not {parent_idx}")
         self.entered.add(block.idx)
+        for var in block.vars.values():
+            if var.producer is None:
+                self.check_var(var)
         for op in block.ops:
             if not op.id or op.id in self.op_ids:
                 raise self.error(f"the op id {op.id!r} is not unique")
             self.op_ids.add(op.id)
             if not all(isinstance(part, str) for part in op.scope):
                 raise self.error(f"the scope of {op.id} is not a tuple of strings")
+            for name in (op.type, op.name, *op.inputs, *op.outputs, *op.attrs):
+                if not isinstance(name, str):
+                    raise self.error(f"the name {name!r} in {op.id} is not text")
             self.check_reads(op.id, op.input_vars)
             for body in op.blocks:
                 self.check_block(body, block.idx, depth + 1)
             for var in op.output_vars:
                 if var.producer is not op or var in self.written:
                     raise self.error(f"{op.id} writes {var.name!r}, which has another producer")
-                self.check_shape(var)
+                self.check_var(var)
                 self.written.add(var)
         self.check_reads(f"block {block.idx}", block.results)
 
     def check_reads(self, reader: str, reads: Iterable[Var]) -> None:
         for var in reads:
             if var.producer is None:
-                self.check_shape(var)
+                self.check_var(var)
             elif var not in self.written:
                 raise self.error(f"{reader} reads {var.name!r} before {var.producer.id} writes it")
 
-    def check_shape(self, var: Var) -> None:
+    def check_var(self, var: Var) -> None:
+        if not isinstance(var.name, str):
+            raise self.error(f"the name {var.name!r} is not text")
         for dim in var.shape or ():
             if not (dim is None or isinstance(dim, str) or (type(dim) is int and dim >= 0)):
                 raise self.error(f"{var.name!r} has the dimension {dim!r}")

@@ -39,9 +39,9 @@ def load_file(path: str | os.PathLike[str]) -> Program:
 
 
 def trace_file(path: str | os.PathLike[str], call: Call) -> Program:
-    program = load_file(path)
-    traced: Program = program.origin.run(program, call)
-    return traced
+    runner = load_file(path).runner
+    assert runner is not None
+    return runner(call)
 
 
 @contextmanager

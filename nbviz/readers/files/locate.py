@@ -12,6 +12,7 @@ from nbviz.readers.files.stored import FileError, StoredFile
 Format = Literal["onnx", "desc", "pir"]
 
 _SUFFIXES = (".onnx", ".json", ".pdmodel")
+_PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".pdparams", ".pdopt")
 _NOT_A_MODEL = "it is not an ONNX model or a Paddle program"
 _PICKLE = (
     "a pickle is never opened, because that can run code. If you trust the file, load the model"
@@ -61,7 +62,9 @@ def detect_format(file: StoredFile) -> Format:
         return "onnx"
     if _text(head).lstrip().startswith("{"):
         return "pir"
-    raise FileError(_NOT_A_MODEL)
+    # The oldest pickles have no mark at their start.
+    named_as_pickle = file.path.suffix.lower() in _PICKLE_SUFFIXES
+    raise FileError(f"its name says pickle, and {_PICKLE}" if named_as_pickle else _NOT_A_MODEL)
 
 
 def _listing(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from onnx import ModelProto
@@ -30,7 +31,8 @@ def load(source: object) -> Program | None:
 
 
 def trace(source: object, call: Call) -> Program | None:
-    return None
+    program = load(source)
+    return program.runner(call) if program and program.runner else None
 
 
 def read_file(file: StoredFile) -> Program:
@@ -43,4 +45,12 @@ def read_file(file: StoredFile) -> Program:
 
 
 def _read(parsed: skeleton.Skeleton, name: str) -> Program:
-    return build(Weights(parsed), name)
+    program = build(Weights(parsed), name)
+    program.runner = partial(_run, parsed, name)
+    return program
+
+
+def _run(parsed: skeleton.Skeleton, name: str, call: Call) -> Program:
+    from nbviz.readers.onnx.run import run
+
+    return run(Weights(parsed), name, call)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,16 +33,17 @@ class _Frame:
     call_attributes: Mapping[str, AttributeProto] | None = None
 
 
-def build(weights: Weights, name: str, feed_shapes: Mapping[str, Any] | None = None) -> Program:
-    """With `feed_shapes`, shapes are inferred for those feeds in place of the declared ones."""
-    return _Builder(weights, name, feed_shapes).build()
+def build(
+    weights: Weights, name: str, on_feeds: Callable[[list[Var]], None] | None = None
+) -> Program:
+    """`on_feeds` may sharpen what is known of the feeds before any shape is inferred."""
+    return _Builder(weights, name).build(on_feeds)
 
 
 class _Builder:
-    def __init__(self, weights: Weights, name: str, feed_shapes: Mapping[str, Any] | None) -> None:
+    def __init__(self, weights: Weights, name: str) -> None:
         self.weights = weights
         self.model = weights.skeleton.model
-        self.feed_shapes = feed_shapes or {}
         self.program = Program(name)
         self.scopes = scopes.Scopes()
         self.functions = {(f.domain, f.name, f.overload): f for f in self.model.functions}
@@ -50,17 +51,17 @@ class _Builder:
         self.operators: dict[tuple[str, str, int | None], Operator] = {}
         self.constants: dict[bytes, Var] = {}
 
-    def build(self) -> Program:
+    def build(self, on_feeds: Callable[[list[Var]], None] | None) -> Program:
         program, graph = self.program, self.model.graph
         if self.functions and self.count_ops(graph.node, 0) > MAX_OPS:
             raise NbvizError(f"its functions expand to more than {MAX_OPS:,} ops")
         opsets = {"": 1} | _opsets(self.model.opset_import)
         program.format = f"ONNX opset {opsets['']}"
-        given = {name: Fact(shape=shape) for name, shape in self.feed_shapes.items()}
         frame = _Frame(program.global_block(), {}, opsets)
-        program.feeds, program.fetches = self.graph(
-            graph, frame, [given.get(value.name, UNKNOWN) for value in graph.input]
-        )
+        program.feeds = self.sources(graph, frame, [])
+        if on_feeds:
+            on_feeds(program.feeds)
+        program.fetches = self.results(graph, frame)
         program.scope_types = self.scopes.types
         program.note_absent_weights()
         return program
@@ -77,10 +78,8 @@ class _Builder:
             count += self.function_sizes.get(key, 0)
         return count
 
-    def graph(
-        self, graph: GraphProto, frame: _Frame, handed: Sequence[Fact]
-    ) -> tuple[list[Var], list[Var]]:
-        """Fill the frame's block, and return the graph's inputs and outputs."""
+    def sources(self, graph: GraphProto, frame: _Frame, handed: Sequence[Fact]) -> list[Var]:
+        """Declare the graph's initializers and inputs, and return the inputs."""
         stored = [(tensor.name, tensor) for tensor in graph.initializer]
         sparse = [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
         for name, tensor in (*stored, *sparse):
@@ -95,9 +94,13 @@ class _Builder:
                 var = fact_var(value.name, refine(from_type(value.type), known))
                 frame.names[var.name] = frame.block.vars[var.name] = var
                 inputs.append(var)
+        return inputs
+
+    def results(self, graph: GraphProto, frame: _Frame) -> list[Var]:
+        """Add the graph's nodes, and return its outputs."""
         frame.declared = _declared([*graph.value_info, *graph.output])
         self.nodes(graph.node, frame)
-        return inputs, [self.find(value.name, frame) for value in graph.output]
+        return [self.find(value.name, frame) for value in graph.output]
 
     def nodes(self, protos: Sequence[NodeProto], frame: _Frame) -> None:
         strays = set()
@@ -105,7 +108,7 @@ class _Builder:
             if frame.call_attributes is not None:
                 proto = attributes.with_references_resolved(node.proto, frame.call_attributes)
                 node = node._replace(proto=proto)
-            op = Op(node.type, name=node.proto.name, origin=node)
+            op = Op(node.type, name=node.proto.name)
             if not self.scopes.annotate(op, node.proto):
                 strays.add(op)
             if node.type == "Constant" and not node.domain and len(node.proto.attribute) == 1:
@@ -125,6 +128,7 @@ class _Builder:
         var.role, var.read, var.absent = like.role, like.read, like.absent
         op.attrs[attribute.name] = var
         op.outputs["output"] = [var]
+        op.origin = (node, [], [var])
 
     def computation(self, op: Op, node: Node, frame: _Frame) -> None:
         operator = self.operator(node, frame)
@@ -136,7 +140,8 @@ class _Builder:
                 return self.weights.var(name, message)
             body = self.open_body(op, frame, name.removesuffix("_branch"))
             inner = replace(frame, block=body, names=ChainMap({}, frame.names))
-            body.args, body.results = self.graph(message, inner, _body_arguments(op, given))
+            body.args = self.sources(message, inner, _body_arguments(op, given))
+            body.results = self.results(message, inner)
             scopes.start_at(body, op.scope)
             return body
 
@@ -161,6 +166,7 @@ class _Builder:
                 frame.names[name] = fact_var(name, fact)
             writes.append(frame.names[name] if name else None)
         op.inputs, op.outputs = operator.inputs.fill(reads), operator.outputs.fill(writes)
+        op.origin = (node, reads, writes)
 
     def call(
         self,

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto
 
 from nbviz.readers.files.stored import StoredFile
@@ -32,6 +34,9 @@ class Span(NamedTuple):
     file: StoredFile
     offset: int
     length: int
+
+    def read(self) -> NDArray[np.uint8]:
+        return self.file.read(self.offset, self.length)
 
 
 Place = Span | Callable[[], TensorProto]
@@ -65,9 +70,9 @@ def from_file(file: StoredFile) -> Skeleton:
 
 
 def from_model(model: ModelProto) -> Skeleton:
-    skeleton = Skeleton(ModelProto(**fields_except(model, "graph", "training_info")))
+    skeleton = Skeleton(ModelProto(**_fields_except(model, "graph", "training_info")))
     graph = skeleton.model.graph
-    graph.CopyFrom(type(graph)(**fields_except(model.graph, "initializer")))
+    graph.CopyFrom(type(graph)(**_fields_except(model.graph, "initializer")))
     for tensor in model.graph.initializer:
         if math.prod(tensor.dims) * 8 <= SMALL_BYTES or tensor.data_location == tensor.EXTERNAL:
             graph.initializer.add().CopyFrom(tensor)
@@ -79,7 +84,7 @@ def from_model(model: ModelProto) -> Skeleton:
     return skeleton
 
 
-def fields_except(message: Any, *names: str) -> dict[str, Any]:
+def _fields_except(message: Any, *names: str) -> dict[str, Any]:
     return {key.name: value for key, value in message.ListFields() if key.name not in names}
 
 
@@ -157,7 +162,7 @@ class _Stripper:
 
 
 def _parse_tensor(span: Span) -> TensorProto:
-    return TensorProto.FromString(span.file.read(span.offset, span.length).tobytes())
+    return TensorProto.FromString(span.read().tobytes())
 
 
 def _varint(value: int) -> bytes:

@@ -56,7 +56,10 @@ class Weights:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         file = self.sibling(entries.get("location", ""))
         needed = _byte_count(tensor)
-        offset, length = int(entries.get("offset") or 0), int(entries.get("length") or needed)
+        try:
+            offset, length = int(entries.get("offset") or 0), int(entries.get("length") or needed)
+        except ValueError:
+            raise FileError("the offset or length of its external data is not a number") from None
         if length != needed:
             raise FileError(f"the model gives it {length} bytes, but its shape needs {needed}")
         if not 0 <= offset <= file.size - length:
@@ -75,16 +78,21 @@ def _byte_count(tensor: TensorProto) -> int:
     return (math.prod(tensor.dims) * bits + 7) // 8
 
 
+def decode(raw: NDArray[np.uint8], like: TensorProto) -> NDArray[Any]:
+    """Raw bytes as an array with the type and shape of `like`."""
+    if _packed_bits(like):
+        packed = TensorProto(dims=like.dims, data_type=like.data_type, raw_data=bytes(raw))
+        return numpy_helper.to_array(packed)
+    return raw.view(helper.tensor_dtype_to_np_dtype(like.data_type)).reshape(tuple(like.dims))
+
+
 def _read(tensor: TensorProto, place: Place | None) -> NDArray[Any]:
     try:
-        if not isinstance(place, Span):
-            whole = place() if place else tensor
-            return numpy_helper.to_array(whole).reshape(tuple(tensor.dims))
-        raw = place.file.read(place.offset, place.length)
-        if _packed_bits(tensor):
-            whole = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(raw))
-            return numpy_helper.to_array(whole)
-        dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type))
-        return raw.view(dtype).reshape(tuple(tensor.dims))
-    except (DecodeError, KeyError, TypeError, ValueError) as error:
+        if isinstance(place, Span):
+            return decode(place.read(), tensor)
+        whole = place() if place else tensor
+        if (whole.dims, whole.data_type) != (tensor.dims, tensor.data_type):
+            raise FileError("the model has changed since it was loaded; load it again")
+        return numpy_helper.to_array(whole)
+    except (DecodeError, LookupError, TypeError, ValueError) as error:
         raise FileError(f"its stored data does not fit its shape and type ({error})") from error

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-from nbviz.program import Program
+from nbviz.program import Program, Var
 from nbviz.program.desc import ProgramDesc
 from nbviz.readers.files.stored import StoredFile
 from nbviz.readers.paddle import legacy, pir, training
@@ -15,31 +16,56 @@ if TYPE_CHECKING:
 
 
 def is_program(obj: object) -> bool:
-    return False
+    from nbviz.readers.paddle import live
+
+    return isinstance(obj, live.PROGRAMS)
 
 
 def load(source: object) -> Program | None:
-    return None
+    from nbviz.readers.paddle import layers, live
+
+    if is_program(source):
+        return live.load(source)
+    return layers.load(source) if layers.is_convertible(source) else None
 
 
 def trace(source: object, call: Call) -> Program | None:
-    return None
+    from nbviz.readers.paddle import layers, live
+
+    if is_program(source):
+        return live.trace(source, call)
+    return layers.trace(source, call) if layers.is_convertible(source) else None
 
 
 def read_desc_file(file: StoredFile) -> Program:
     desc = ProgramDesc.FromString(file.read(0, file.size).tobytes())
     program = legacy.read_desc(desc, _name(file))
-    attach_weights(file, legacy.stored_vars(program))
-    program.note_absent_weights()
-    return program
+    return _with_weights(program, file, legacy.stored_vars(program))
 
 
 def read_pir_file(file: StoredFile) -> Program:
     program = pir.read_pir(pir.parse(file.read(0, file.size).tobytes()), _name(file))
     training.group_by_phase(program, training.pir_phases(program.global_block().ops))
-    attach_weights(file, program.parameters)
+    return _with_weights(program, file, pir.stored_vars(program))
+
+
+def _with_weights(program: Program, file: StoredFile, stored: list[Var]) -> Program:
+    attach_weights(file, stored)
     program.note_absent_weights()
+    program.runner = partial(_run_file, file, program.format == pir.FORMAT)
     return program
+
+
+def _run_file(file: StoredFile, is_pir: bool, call: Call) -> Program:
+    from nbviz.readers.files.running import require
+
+    require("paddle", "paddlepaddle")
+    from nbviz.readers.paddle.executors import deserialize_pir
+    from nbviz.readers.paddle.run import run
+
+    if is_pir:
+        return run(read_pir_file(file), call, deserialize_pir(file))
+    return run(read_desc_file(file), call)
 
 
 def _name(file: StoredFile) -> str:

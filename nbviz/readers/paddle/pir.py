@@ -14,6 +14,8 @@ from nbviz.program.validate import MAX_BLOCK_DEPTH
 from nbviz.readers.paddle import slots
 from nbviz.readers.paddle.common import shape_of, shortest_float32, take_constants, take_scope
 
+FORMAT = "Paddle PIR"
+
 _DTYPES = {
     "ui8": "uint8",
     "bf16": "bfloat16",
@@ -35,14 +37,15 @@ def parse(data: bytes) -> Any:
         document = json.loads(data)
     except ValueError as error:
         raise NbvizError(f"it is truncated, or not valid JSON ({error})") from error
-    if document.get("base_code", {}).get("magic") != "pir":
-        raise NbvizError("it is JSON, but not a Paddle PIR program")
-    return document
+    match document:
+        case {"base_code": {"magic": "pir"}}:
+            return document
+    raise NbvizError("it is JSON, but not a Paddle PIR program")
 
 
 def read_pir(document: Any, name: str) -> Program:
     """The program, not yet grouped by phase: a live one first learns its scopes."""
-    program = Program(name, format="Paddle PIR")
+    program = Program(name, format=FORMAT)
     (region,) = document["program"]["regions"]
     (top,) = region["blocks"]
     _Builder(program).fill(program.global_block(), top, depth=0)
@@ -55,6 +58,11 @@ def read_pir(document: Any, name: str) -> Program:
     for block in program.blocks:
         block.vars = {var.name: var for var in block.vars.values()}
     return program
+
+
+def stored_vars(program: Program) -> list[Var]:
+    """The variables whose values are saved with the program."""
+    return [op.output_vars[0] for op in program.ops if op.type == "parameter"]
 
 
 class _Builder:

@@ -1,0 +1,181 @@
+"""One run of the first ops of a program, on a copy, with Paddle's executor."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+from numpy.typing import NDArray
+
+from nbviz.errors import NbvizError
+from nbviz.program import Program, Var
+from nbviz.program.desc import TYPES, ProgramDesc
+from nbviz.readers.files.stored import StoredFile
+from nbviz.readers.paddle.legacy import FETCH_OPS, is_dense
+from nbviz.readers.paddle.pir import parse
+
+_CAUSE = re.compile(r"^\s*(?:\(\w+\) |\w+Error: )(.*?)(?=\(at |\Z)", re.DOTALL | re.MULTILINE)
+_FLAGS = ["FLAGS_enable_pir_api", "FLAGS_enable_pir_in_executor"]
+# These would write over the user's checkpoints.
+_SAVING_OPS = ("save", "save_combine")
+
+
+@contextmanager
+def static_mode(pir: bool) -> Iterator[None]:
+    """Enter static mode, and leave Paddle's mode, names, scope and random state as they were."""
+    flags, random_state = paddle.get_flags(_FLAGS), paddle.get_rng_state()
+    ir_guard = paddle.pir_utils.IrGuard if pir else paddle.pir_utils.OldIrGuard
+    try:
+        # `enable_static` and `disable_static` would lose the state of `no_grad` and `auto_cast`.
+        with (
+            paddle.base.framework._dygraph_guard(None),
+            ir_guard(),
+            paddle.utils.unique_name.guard(),
+            paddle.static.scope_guard(paddle.static.Scope()),
+        ):
+            yield
+    finally:
+        paddle.set_flags(flags)
+        paddle.set_rng_state(random_state)
+
+
+def deserialize_pir(file: StoredFile) -> Any:
+    """Paddle's own program for a file. Paddle reads only plain UTF-8, so it gets a clean copy."""
+    document = parse(file.read(0, file.size).tobytes())
+    with static_mode(pir=True), tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "program.json")
+        path.write_text(json.dumps(document))
+        program = paddle.pir.Program()
+        try:
+            paddle.base.core.deserialize_pir_program(str(path), program)
+        except Exception as error:
+            raise NbvizError(f"Paddle cannot load {file.path.name}: {cause(error)}") from error
+        return program
+
+
+def cause(error: Exception) -> str:
+    """Paddle's message without the call stacks around it."""
+    lines = _CAUSE.findall(str(error))
+    return " ".join((lines[-1] if lines else str(error)).split())
+
+
+def to_array(tensor: Any) -> NDArray[Any] | None:
+    if tensor is None or not tensor._is_initialized():
+        return None
+    array = np.array(tensor)
+    # Paddle gives bfloat16 as integers with the same bits.
+    return array.view("bfloat16") if array.dtype == np.uint16 else array
+
+
+def _for_paddle(array: NDArray[Any]) -> NDArray[Any]:
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+
+
+class Executor:
+    """`run` fetches the values, or only the shapes, of `wanted` from the first `stop` ops."""
+
+    pir: bool
+
+    def __init__(self, program: Program, weights: list[Var], feeds: Mapping[Var, Any]) -> None:
+        self.program = program
+        self.weights = weights
+        self.feeds = feeds
+
+    def run(self, stop: int, wanted: list[Var], shapes_only: bool = False) -> list[Any]:
+        with static_mode(self.pir):
+            place = paddle.base.framework._get_paddle_place(paddle.get_device())
+            for var in self.weights:
+                assert var.read is not None
+                tensor = paddle.static.global_scope().var(var.name).get_tensor()
+                tensor.set(_for_paddle(var.read()), place)
+            copy, fetch_list = self.prepare(stop, wanted, shapes_only)
+            ops = set(self.program.global_block().ops[stop:])
+            feed = {
+                var.name: _for_paddle(value).copy() if isinstance(value, np.ndarray) else value
+                for var, value in self.feeds.items()
+                if var.producer not in ops
+            }
+            executor = paddle.static.Executor(place)
+            return list(executor.run(copy, feed, fetch_list, return_numpy=False))
+
+    def can_fetch(self, var: Var) -> bool:
+        raise NotImplementedError
+
+    def prepare(self, stop: int, wanted: list[Var], shapes_only: bool) -> tuple[Any, list[Any]]:
+        raise NotImplementedError
+
+
+class LegacyExecutor(Executor):
+    pir = False
+
+    def can_fetch(self, var: Var) -> bool:
+        return is_dense(var)
+
+    def prepare(self, stop: int, wanted: list[Var], shapes_only: bool) -> tuple[Any, list[Any]]:
+        desc = ProgramDesc()
+        desc.CopyFrom(self.program.origin)
+        block = desc.blocks[0]
+        del block.ops[:]
+        ops = self.program.global_block().ops[:stop]
+        last_write = {var.name: var for op in ops for var in op.output_vars}
+        names = {var: var.name for var in wanted}
+        for op in ops:
+            if op.type not in ("feed", *FETCH_OPS, *_SAVING_OPS):
+                block.ops.add().CopyFrom(op.origin)
+            for var in op.output_vars:
+                # A fetch sees only the last value of a name, so earlier ones are copied aside.
+                if var in names and (shapes_only or last_write[var.name] is not var):
+                    names[var] = _append_probe(block, var, shapes_only)
+        copy = paddle.base.framework.Program.parse_from_string(desc.SerializePartialToString())
+        return copy, list(names.values())
+
+
+def _append_probe(block: Any, var: Var, shapes_only: bool) -> str:
+    probe = block.vars.add()
+    probe.name = f"nbviz_probe_{len(block.vars)}"
+    probe.type.CopyFrom(var.origin.desc.type)
+    if shapes_only:
+        probe.type.dense_tensor.tensor.data_type = TYPES["INT32"]
+    op = block.ops.add(type="shape" if shapes_only else "assign")
+    op.inputs.add(parameter="Input" if shapes_only else "X", arguments=[var.name])
+    op.outputs.add(parameter="Out", arguments=[probe.name])
+    return str(probe.name)
+
+
+class PirExecutor(Executor):
+    pir = True
+
+    def __init__(
+        self, program: Program, weights: list[Var], feeds: Mapping[Var, Any], source: Any
+    ) -> None:
+        super().__init__(program, weights, feeds)
+        self.source = source
+
+    def can_fetch(self, var: Var) -> bool:
+        return var.shape is not None
+
+    def prepare(self, stop: int, wanted: list[Var], shapes_only: bool) -> tuple[Any, list[Any]]:
+        copy = self.source.clone()
+        block = copy.global_block()
+        pairs = list(zip(self.program.global_block().ops, block.ops, strict=True))
+        # Saved fetch ops beside new ones crash the executor.
+        for at, (op, live) in reversed(list(enumerate(pairs))):
+            if at >= stop or op.type in ("fetch", *_SAVING_OPS):
+                block.remove_op(live)
+        probes = dict.fromkeys(wanted)
+        probe = paddle._pir_ops.shape if shapes_only else paddle._pir_ops.assign
+        with paddle.pir.core.program_guard(copy):
+            for op, live in pairs[:stop]:
+                for at, slot in enumerate(op.outputs.values()):
+                    if slot and slot[0] in probes:
+                        # Taken at once, since a later op may change the value in place.
+                        paddle.pir.set_insertion_point_after(live)
+                        probes[slot[0]] = probe(live.result(at))
+        return copy, list(probes.values())

@@ -1,0 +1,174 @@
+"""Layers and `to_static` functions, converted to a PIR program by Paddle itself."""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle.jit.dy2static.program_translator import StaticFunction
+
+from nbviz.errors import NbvizError
+from nbviz.program import Program, Var
+from nbviz.readers import Call
+from nbviz.readers.files.running import as_array
+from nbviz.readers.paddle import live
+from nbviz.readers.tracing import callable_name, named_arguments
+
+Scope = tuple[str, ...]
+
+
+def is_convertible(source: object) -> bool:
+    return isinstance(source, paddle.nn.Layer | StaticFunction)
+
+
+def _static_function(source: object) -> Any:
+    """The `to_static` function that the source is, or has as its `forward`."""
+    function = source.forward if isinstance(source, paddle.nn.Layer) else source
+    return function if isinstance(function, StaticFunction) else None
+
+
+def _known_inputs(function: Any) -> tuple[Any, ...] | None:
+    """The inputs that the function was declared with, or else last called with."""
+    last_key = function._program_cache._recent_cache_key
+    specs = (
+        function._function_spec.input_spec
+        or getattr(function, "last_call_input_spec", None)
+        or (last_key and last_key.input_args_with_spec)
+    )
+    return tuple(specs) if specs else None
+
+
+def load(source: Any) -> Program:
+    function = _static_function(source)
+    specs = function and _known_inputs(function)
+    if not specs:
+        raise NbvizError(
+            f"to see {callable_name(source)}, pass example inputs: nbviz.show(model, inputs)"
+        )
+    program, _ = _convert(source, specs, {})
+    program.runner = partial(trace, source)
+    return program
+
+
+def trace(source: Any, call: Call) -> Program:
+    feeds: dict[str, Any] = {}
+    arguments = named_arguments(_plain_function(source), call)
+    specs = [_specs(value, name, feeds) for name, value in arguments.items()]
+    by_name = dict(zip(call.kwargs, specs[len(call.args) :], strict=True))
+    program, converted = _convert(source, tuple(specs[: len(call.args)]), by_name)
+    return live.run_live(program, dataclasses.replace(call, args=(), kwargs=feeds), converted)
+
+
+def _specs(value: Any, name: str, feeds: dict[str, Any]) -> Any:
+    """The argument with each tensor replaced by its description, and put in `feeds`."""
+    if isinstance(value, paddle.Tensor | np.ndarray):
+        feeds[name] = array = as_array(value)
+        return paddle.static.InputSpec(array.shape, array.dtype.name, name, stop_gradient=True)
+    if isinstance(value, dict):
+        return {key: _specs(member, f'{name}["{key}"]', feeds) for key, member in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_specs(each, f"{name}[{at}]", feeds) for at, each in enumerate(value))
+    return value
+
+
+def _plain_function(source: Any) -> Any:
+    function = _static_function(source)
+    return function.dygraph_function if function else source.forward
+
+
+def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, Any]:
+    function = _plain_function(source)
+    root = source if isinstance(source, paddle.nn.Layer) else getattr(function, "__self__", None)
+    layers = root.sublayers(include_self=True) if isinstance(root, paddle.nn.Layer) else []
+    name = callable_name(root if layers else function)
+    target = source if root is source else function
+
+    def entry(args: Any, kwargs: Any) -> Any:
+        # Called from here, the target may have any signature, and a layer's hooks run.
+        return target(*args, **kwargs)
+
+    with _restored(layers), paddle.utils.unique_name.guard():
+        scopes = _ScopeLog(root) if layers else None
+        static = paddle.jit.to_static(entry, full_graph=True, backend=None)
+        try:
+            concrete, _ = static.get_concrete_program(args, kwargs)
+        except Exception as error:
+            raise NbvizError(f"Paddle cannot convert {name} to a program: {error}") from error
+    converted = concrete.main_program
+    program = live.read_pir(converted, name)
+    variables: dict[int, Var] = {}
+    for op, live_op in live.paired_ops(program.global_block(), converted.global_block()):
+        for value, slot in zip(live_op.results(), op.outputs.values(), strict=True):
+            variables.update((value.hash(), var) for var in slot)
+    if scopes:
+        scopes.apply(program, converted)
+    outputs = paddle.utils.flatten(concrete.outputs)
+    program.fetches = [variables[v.hash()] for v in outputs if isinstance(v, paddle.pir.Value)]
+    for tensor, value in zip(*concrete.parameters, strict=True):
+        var = variables[value.hash()]
+        var.read = partial(as_array, tensor)
+        if not isinstance(tensor, paddle.base.framework.EagerParamBase):
+            var.role = "buffer"
+    program.parameters = [var for var in program.parameters if var.role == "parameter"]
+    return program, converted
+
+
+@contextmanager
+def _restored(layers: list[Any]) -> Iterator[None]:
+    """Undo what conversion does to layers: it replaces `forward`, and runs their Python code."""
+    states = [vars(layer) for layer in layers]
+    members = [each for state in states for each in state.values() if isinstance(each, dict | list)]
+    saved = [(container, copy.copy(container)) for container in (*states, *members)]
+    try:
+        yield
+    finally:
+        for container, contents in saved:
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)
+
+
+class _ScopeLog:
+    """Which sublayer was running when each op was made. Paddle numbers ops as it makes them."""
+
+    def __init__(self, root: Any) -> None:
+        self.running: list[tuple[str, Scope]] = [("", ())]
+        self.first_ids = [0]
+        self.scopes: list[Scope] = [()]
+        self.types: dict[Scope, str] = {(): type(root).__name__}
+        for path, layer in root.named_sublayers():
+            layer.register_forward_pre_hook(partial(self.enter, path))
+            layer.register_forward_post_hook(self.leave)
+
+    def enter(self, path: str, layer: Any, inputs: Any) -> None:
+        outer_path, outer = self.running[-1]
+        name = path.removeprefix(f"{outer_path}.")
+        scope = (*outer, f"{outer[-1]}.{name}" if outer and name[0].isdigit() else name)
+        self.types[scope] = type(layer).__name__
+        self.running.append((path, scope))
+        self.mark()
+
+    def leave(self, layer: Any, inputs: Any, outputs: Any) -> None:
+        self.running.pop()
+        self.mark()
+
+    def mark(self) -> None:
+        marker = paddle.full([], 0).get_defining_op()
+        self.first_ids.append(marker.id())
+        self.scopes.append(self.running[-1][1])
+        marker.erase()
+
+    def apply(self, program: Program, converted: Any) -> None:
+        pairs = list(live.paired_ops(program.global_block(), converted.global_block()))
+        for op, live_op in pairs:
+            op.scope = self.scopes[bisect.bisect(self.first_ids, live_op.id()) - 1]
+        for op, _ in reversed(pairs):
+            for inner in (inner for body in op.blocks for inner in body.ops):
+                inner.scope = inner.scope[len(op.scope) :]
+        program.scope_types = self.types

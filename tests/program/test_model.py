@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nbviz
+from nbviz import Op, Program, Var
+from nbviz.errors import InvalidProgramError
+
+
+def test_a_program_is_built_by_name():
+    program = Program("mine")
+    block = program.global_block()
+    x = block.create_var("x", ["batch", -1, np.int64(3)], np.float32)
+    w = block.create_var("w", role="parameter", value=np.eye(3, dtype="float16"))
+    op = block.append_op("matmul", {"x": x, "weight": "w", "bias": None}, "y", {"k": 1}, scope="fc")
+    program.validate()
+    assert (x.shape, x.dtype, x.size) == (("batch", None, 3), "float32", None)
+    assert (w.shape, w.dtype, w.size, w.summary.zeros) == ((3, 3), "float16", 9, 6)
+    assert op.inputs == {"x": [x], "weight": [w], "bias": []}
+    assert (op.scope, op.attrs, program.parameters) == (("fc",), {"k": 1}, [w])
+    assert program.var("y").producer is op
+
+
+NAMES = st.sampled_from("abc")
+
+
+@given(st.lists(st.tuples(st.lists(NAMES, max_size=3), st.lists(NAMES, max_size=2, unique=True))))
+def test_a_read_sees_the_latest_write(steps):
+    program = Program()
+    block = program.global_block()
+    for name in "abc":
+        block.create_var(name)
+    writer = dict.fromkeys("abc")
+    expected = []
+    for reads, writes in steps:
+        op = block.append_op("op", reads, writes)
+        expected.append([writer[name] for name in reads])
+        writer.update(dict.fromkeys(writes, op))
+    program.validate()
+    assert [[var.producer for var in op.input_vars] for op in program.ops] == expected
+
+
+def test_a_var_stands_for_its_name_as_in_paddle():
+    block = Program().global_block()
+    old = block.create_var("x")
+    new = block.append_op("relu", old, "x").output_vars[0]
+    assert block.append_op("add", [old, new], "y").input_vars == [new, new]
+
+
+def test_a_body_reads_outer_values_and_its_reads_count():
+    program = Program()
+    top = program.global_block()
+    x = top.create_var("x")
+    body = program.create_block(top, "body")
+    inner = body.append_op("neg", "x", "x")
+    loop = top.append_op("while", None, "x", blocks=[body])
+    program.validate()
+    assert inner.input_vars == [x]
+    assert len({x, *inner.output_vars, *loop.output_vars}) == 3
+    assert program.ops == [loop, inner]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda block: block.create_var("x"), "already has a variable named 'x'"),
+        (lambda block: block.create_var("v", role="weight"), "role of 'v'"),
+        (lambda block: block.append_op("relu", "lost", "y"), "relu reads 'lost'"),
+        (lambda block: block.program.var("lost"), "no variable named 'lost'"),
+    ],
+)
+def test_mistakes_in_building_are_named(mistake, message):
+    block = Program().global_block()
+    block.create_var("x")
+    with pytest.raises(nbviz.NbvizError, match=message):
+        mistake(block)
+
+
+def nest(program, depth):
+    block = program.global_block()
+    for _ in range(depth):
+        body = program.create_block(block)
+        block.append_op("if", blocks=[body])
+        block = body
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda p: p.global_block().ops.reverse(), "reads 'y' before"),
+        (lambda p: setattr(p.ops[1], "id", p.ops[0].id), "not unique"),
+        (lambda p: setattr(p.ops[0], "scope", (1,)), "scope"),
+        (lambda p: setattr(p.var("y"), "shape", (-1,)), "dimension -1"),
+        (lambda p: setattr(p.var("y"), "name", b"\xff"), "not text"),
+        (lambda p: p.global_block().add(Op("again", outputs={"Out": [p.var("y")]})), "producer"),
+        (lambda p: p.parameters.extend([Var("w")] * 2), "listed twice"),
+        (lambda p: p.ops[0].blocks.append(p.global_block()), "another op"),
+        (lambda p: nest(p, 70), "nested more than 64"),
+    ],
+)
+def test_validate_names_the_broken_rule(damage, message):
+    program = Program()
+    block = program.global_block()
+    block.append_op("relu", block.create_var("x"), "y")
+    block.append_op("tanh", "y", "z")
+    program.validate()
+    damage(program)
+    with pytest.raises(InvalidProgramError, match=message):
+        program.validate()
