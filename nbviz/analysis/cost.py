@@ -34,7 +34,8 @@ class _Unknown(Exception):
 def _or_unknown(formula: Callable[[Op], int], op: Op) -> int | None:
     try:
         return formula(op)
-    except (_Unknown, LookupError):  # A custom op may share a name, but not the operands.
+    except (_Unknown, LookupError, TypeError, ValueError):
+        # A custom op may have a known name with other operands and attributes.
         return None
 
 
@@ -120,7 +121,9 @@ def _linear(op: Op) -> int:
 def _einsum(op: Op) -> int:
     operands, arrow, kept = str(op.attrs["equation"]).replace(" ", "").partition("->")
     terms = operands.split(",")
-    if len(terms) != 2:
+    if len(terms) == 1:
+        return 0 if _size(_first(op)) == _size(_result(op)) else _size(_first(op))
+    if len(terms) > 2:
         raise _Unknown  # The cost depends on the order that the framework picks.
     before, _, after = terms[0].partition("...")
     axes = {label: axis for axis, label in enumerate(before)}

@@ -36,26 +36,26 @@ _NAMES: dict[Kind, str] = {
         conv convgeneraldilated convinteger convolution convtranspose deformableconv deformconv
         depthwiseconv depthwiseconvtranspose fusedconv qlinearconv""",
     "attention": """
-        attention dotproductattention flashattn flexattention fusedattention groupqueryattention
-        linearattention multiheadattention multiheadattentionforward multiheadmatmul
-        nativemultiheadattention scaleddotproductattention scaleddotproductcudnnattention
-        scaleddotproductefficientattention scaleddotproductflashattention
-        scaleddotproductflashattentionforcpu""",
+        attention dotproductattention flashattn flexattention fusedattention
+        groupqueryattention linearattention multiheadattention multiheadattentionforward
+        multiheadmatmul nativemultiheadattention scaleddotproductattention
+        scaleddotproductcudnnattention scaleddotproductefficientattention
+        scaleddotproductflashattention scaleddotproductflashattentionforcpu""",
     "recurrent": """
         cudnnlstm gru grucell gruunit lstm lstmcell lstmunit mkldnnrnnlayer rnn rnnrelu
         rnnrelucell rnntanh rnntanhcell""",
     "norm": """
         affinechannel batchnorm batchnormalization groupnorm groupnormalization instancenorm
-        instancenormalization layernorm layernormalization localresponsenorm lpnormalization lrn
-        meanvariancenormalization nativebatchnorm nativebatchnormlegit
+        instancenormalization layernorm layernormalization localresponsenorm lpnormalization
+        lrn meanvariancenormalization nativebatchnorm nativebatchnormlegit
         nativebatchnormlegitfunctional nativebatchnormlegitnotraining nativegroupnorm
         nativelayernorm normalize rmsnorm rmsnormalization simplifiedlayernormalization
         skiplayernormalization syncbatchnorm weightnorm""",
     "activation": """
         biasgelu brelu celu elu fastgelu geglu gelu glu gumbelsoftmax hardmax hardshrink
-        hardsigmoid hardswish hardtanh leakyrelu logistic logsigmoid logsoftmax maxout mish prelu
-        quickgelu relu relu6 rrelu safesoftmax selu shrink sigmoid silu softmax softmin softplus
-        softshrink softsign swiglu swish tanh tanhshrink threshold thresholdedrelu""",
+        hardsigmoid hardswish hardtanh leakyrelu logistic logsigmoid logsoftmax maxout mish
+        prelu quickgelu relu relu6 rrelu safesoftmax selu shrink sigmoid silu softmax softmin
+        softplus softshrink softsign swiglu swish tanh tanhshrink threshold thresholdedrelu""",
     "pool": """
         adaptiveavgpool adaptivemaxpool averagepool avgpool globalaveragepool globallppool
         globalmaxpool lppool maxpool maxpoolwithindex maxpoolwithindices maxroipool pool
@@ -65,45 +65,47 @@ _NAMES: dict[Kind, str] = {
     "elementwise": """
         abs acos acosh add addany addcdiv addcmul addn alphadropout and asin asinh atan atan2
         atanh bitshift bitwiseand bitwisenot bitwiseor bitwisexor cbrt ceil clamp clampmax
-        clampmin clip cos cosh dequantizelinear digamma div divide dropout dynamicquantizelinear
-        elementwiseadd elementwisediv elementwisefloordiv elementwisemax elementwisemin
-        elementwisemod elementwisemul elementwisepow elementwisesub eq equal erf erfc erfinv exp
-        exp2 expm1 fakedequantizemaxabs fakequantizeabsmax fakequantizemovingaverageabsmax
-        fakequantizerangeabsmax floor floordiv floordivide fmod ge greater greaterequal
-        greaterorequal greaterthan gt increment integerpow invert isfinite isinf isnan le lerp
-        less lessequal lessorequal lessthan lgamma log log10 log1p log2 logaddexp logicaland
-        logicalnot logicalor logicalxor logit lshift lt maskedfill maximum minimum mod mul
-        multiply nantonum nativedropout ne neg negative not notequal or pow quantizelinear
-        reciprocal rem remainder round rshift rsqrt rsub scale selectn shiftleft
-        shiftrightarithmetic shiftrightlogical sign sin sinh sqrt square sub subtract tan
-        truedivide trunc where xlogy xor""",
+        clampmin clip cos cosh dequantizelinear diff digamma div divide dropout
+        dynamicquantizelinear elementwiseadd elementwisediv elementwisefloordiv elementwisemax
+        elementwisemin elementwisemod elementwisemul elementwisepow elementwisesub eq equal erf
+        erfc erfinv exp exp2 expm1 fakedequantizemaxabs fakequantizeabsmax
+        fakequantizemovingaverageabsmax fakequantizerangeabsmax floor floordiv floordivide fmod
+        ge greater greaterequal greaterorequal greaterthan gt increment indexadd integerpow
+        invert isfinite isinf isnan le lerp less lessequal lessorequal lessthan lgamma log
+        log10 log1p log2 logaddexp logicaland logicalnot logicalor logicalxor logit lshift lt
+        maskedfill maximum minimum mod mul multiply nantonum nativedropout ne neg negative not
+        notequal or pow quantizelinear rdiv reciprocal rem remainder rfloordiv rmod round rpow
+        rshift rsqrt rsub scale selectn shiftleft shiftrightarithmetic shiftrightlogical sign
+        sin sinh sqrt square sub subtract tan truedivide trunc where xlogy xor""",
     "reduce": """
-        all amax amin any argmax argmin countnonzero cumlogsumexp cummax cummin cumprod cumsum
-        frobeniusnorm linalgnorm linalgvectornorm logcumsumexp logsumexp max mean min nanmean
-        nansum norm pnorm prod reduceall reduceand reduceany reducel1 reducel2 reducelogsum
-        reducelogsumexp reducemax reducemean reducemin reduceor reduceprod reducesum
-        reducesumsquare std stdmean sum var varmean""",
+        all amax amin any argmax argmin argsort bincount countnonzero cumlogsumexp cummax
+        cummin cumprod cumsum frobeniusnorm histc linalgnorm linalgvectornorm logcumsumexp
+        logsumexp max mean min nanmean nansum norm pnorm prod reduceall reduceand reduceany
+        reducel1 reducel2 reducelogsum reducelogsumexp reducemax reducemean reducemin reduceor
+        reduceprod reducesum reducesumsquare sort std stdmean sum topk var varmean""",
     "shape": """
-        alias arange arraylength arrayread arraytotensor arraywrite assign assignout assignvalue
-        asstrided astensor bfloat16 bitcast bitcastconverttype bool broadcastindim
-        broadcasttensors broadcastto cast castlike cat chunk clone combine concat concatenate
-        concatfromsequence constant constantofshape constantpadnd contiguous convertelementtype
-        copy cpu createarray cuda data depthtospace detach deviceput diagonal double dynamicslice
-        dynamicupdateslice empty emptylike emptystrided expand expandas eye eyelike feed fetch
-        fill fillanylike fillconstant fillconstantbatchsizelike fillzeroslike flatten flatten2
-        flattencontiguousrange flip float full fullbatchsizelike fullintarray fulllike
-        fullwithtensor gather gatherelements gathernd getitem half hstack identity index indexput
-        indexselect int iota item liftfreshcopy lodarraylength lodreset long meshgrid movedim mt
-        narrow newempty newfull newones newtensor newzeros numel onehot ones oneslike pad
-        parameter permute pixelshuffle pixelunshuffle range readfromarray repeat repeatinterleave
-        reshape reshape2 reshapeas rev roll scalartensor scatter scatterelements scatternd select
-        selectscatter sequenceat sequenceconstruct sequenceempty sequenceinsert setitem setvalue
-        shadowoutput shape shape64 sharedata shufflechannel size slice slicescatter spacetodepth
-        split splittosequence splitwithnum splitwithsizes squeeze squeeze2 stack stopgradient
-        stridedslice swapaxes symsize t take takealongaxis takealongdim tensor
-        tensorarraytotensor tensorsplit tile to tocopy tolist transpose transpose2 tril trilu
-        triu type typeas unbind unflatten unfold unsafeview unsqueeze unsqueeze2 unstack view
-        viewas viewascomplex viewasreal vstack writeback writetoarray zero zeros zeroslike""",
+        alias arange arraylength arrayread arraytotensor arraywrite asserttensormetadata assign
+        assignout assignvalue asstrided astensor bfloat16 bitcast bitcastconverttype bool
+        broadcastindim broadcasttensors broadcastto cast castlike cat chunk clone combine
+        concat concatenate concatfromsequence constant constantofshape constantpadnd contiguous
+        convertelementtype copy cpu createarray cuda data depthtospace detach deviceput
+        diagonal double dynamicslice dynamicupdateslice empty emptylike emptystrided expand
+        expandas eye eyelike feed fetch fill fillanylike fillconstant fillconstantbatchsizelike
+        fillzeroslike flatten flatten2 flattencontiguousrange flip float full fullbatchsizelike
+        fullintarray fulllike fullwithtensor gather gatherelements gathernd getitem half hstack
+        identity index indexcopy indexput indexselect int iota item liftfreshcopy
+        lodarraylength lodreset long meshgrid movedim mt narrow newempty newfull newones
+        newtensor newzeros numel onehot ones oneslike packpaddedsequence pad padpackedsequence
+        parameter permute pixelshuffle pixelunshuffle range readfromarray repeat
+        repeatinterleave reshape reshape2 reshapeas rev roll scalartensor scatter
+        scatterelements scatternd select selectscatter sequenceat sequenceconstruct
+        sequenceempty sequenceinsert setitem setvalue shadowoutput shape shape64 sharedata
+        shufflechannel size slice slicescatter spacetodepth split splittosequence splitwithnum
+        splitwithsizes squeeze squeeze2 stack stopgradient stridedslice swapaxes symsize t take
+        takealongaxis takealongdim tensor tensorarraytotensor tensorsplit tile to tocopy tolist
+        transpose transpose2 tril trilu triu type typeas unbind unflatten unfold unsafeview
+        unsqueeze unsqueeze2 unstack view viewas viewascomplex viewasreal vstack writeback
+        writetoarray zero zeros zeroslike""",
     "control": """
         cond conditionalblock if loop recurrent scan selectinput selectoutput while whileloop
         yield""",

@@ -120,9 +120,17 @@ def _trace_inf(op: Op) -> tuple[Op | None, Var | None]:
     """Follow infinite operands upstream, to the op that made one from finite operands."""
     maker: Op | None = op
     found = None
-    while maker and (var := _first(v for v in maker.input_vars if _has_inf(v.summary))):
+    while maker and (var := _infinite_operand(maker)):
         maker, found = var.producer, var
     return (maker, found) if found else (None, None)
+
+
+def _infinite_operand(op: Op) -> Var | None:
+    """+inf comes first, since −inf is often a mask, which an exponential turns into zero."""
+    positive = _first(var for var in op.input_vars if var.summary and var.summary.posinf)
+    if positive or family(op.type) in ("exp", "exp2", "expm1"):
+        return positive
+    return _first(var for var in op.input_vars if _has_inf(var.summary))
 
 
 def _trace_gradient_inf(op: Op, ops: list[Op]) -> tuple[Op | None, Var | None]:

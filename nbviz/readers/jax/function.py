@@ -41,7 +41,7 @@ def trace_function(function: Any, call: Call) -> Program:
         for name, value in arguments.items()
         for path in _paths(name, value)
     ]
-    traced = [position for position, leaf in enumerate(leaves) if _is_traced(leaf)]
+    traced = _traced_positions(leaves)
     inputs: list[tuple[str, Any]] = [described[position] for position in traced]
     arrays = [leaves[position] for position in traced]
 
@@ -70,9 +70,11 @@ def trace_jaxpr(jaxpr: Any, call: Call) -> Program:
     return trace_function(core.jaxpr_as_fun(jaxpr), call)
 
 
-def _is_traced(leaf: Any) -> bool:
-    """Python's ints, bools and strings stay as they are, since they often shape the program."""
-    return isinstance(leaf, jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct | float)
+def _traced_positions(leaves: list[Any]) -> list[int]:
+    """Beside arrays, Python's own values are settings, which the function may branch on."""
+    array = jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct
+    arrays = [position for position, leaf in enumerate(leaves) if isinstance(leaf, array)]
+    return arrays or [position for position, leaf in enumerate(leaves) if isinstance(leaf, float)]
 
 
 def _paths(name: str, tree: Any) -> list[str]:

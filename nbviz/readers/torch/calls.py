@@ -30,10 +30,13 @@ _OPERATORS = {
 }
 _SIGNATURES = {
     "broadcast_tensors": (("tensors",), 0),
+    "as_tensor": (("data", "dtype", "device"), None),
     "einsum": (("equation", "operands"), 1),
     "getitem": (("input", "index"), None),
     "meshgrid": (("tensors",), 0),
+    "new_tensor": (("input", "data"), None),
     "setitem": (("input", "index", "value"), None),
+    "tensor": (("data",), None),
 }
 """For calls that differ from their schema, what `_signature` would return."""
 
@@ -109,7 +112,7 @@ def _signature(function: Function, sorts: tuple[str, ...]) -> tuple[Sequence[str
     name = op_type(function)
     if name in _SIGNATURES and not isinstance(function, OpOverload):
         return _SIGNATURES[name]
-    if inspect.isfunction(function):
+    if inspect.isfunction(function) and not function.__name__.startswith("__"):
         code = function.__code__
         if code.co_argcount >= len(sorts) and not code.co_flags & inspect.CO_VARARGS:
             return _slots(code.co_varnames[: code.co_argcount]), None
@@ -124,7 +127,8 @@ def _schemas(function: Function) -> list[Any]:
         return [function._schema]
     is_packet = isinstance(function, OpOverloadPacket)
     name = function._qualified_op_name if is_packet else f"aten::{op_type(function)}"  # type: ignore[attr-defined]
-    return list(torch._C._jit_get_schemas_for_operator(name))
+    # TorchScript registers its arithmetic on plain numbers under the same names.
+    return [s for s in torch._C._jit_get_schemas_for_operator(name) if "Tensor" in str(s)]
 
 
 def _fit(schema: Any, sorts: tuple[str, ...]) -> tuple[int, Sequence[str], int | None] | None:

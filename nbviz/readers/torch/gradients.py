@@ -19,6 +19,8 @@ class Gradients:
         self.running: Op | None = None
         """The op whose backward pass began last."""
         self._cleanup = cleanup
+        self._is_our_pass = False
+        """The traced code may run backward passes of its own."""
         self._watched: set[Var] = set()
         self._nodes: set[Any] = set()
         self._ends: list[Any] = []
@@ -28,8 +30,8 @@ class Gradients:
         if var in self._watched or not tensor.requires_grad:
             return
         self._watched.add(var)
-        if var.absent is None:
-            self._cleanup.enter_context(tensor.register_hook(partial(_keep, var)))
+        if has_values(tensor):
+            self._cleanup.enter_context(tensor.register_hook(partial(self._keep, var)))
         if tensor.is_leaf:
             self._ends.append(tensor)
         elif var.producer is None:
@@ -39,6 +41,7 @@ class Gradients:
             self._claim_nodes(tensor.grad_fn, var.producer)
 
     def run(self, loss: torch.Tensor) -> None:
+        self._is_our_pass = True
         ends = [end for end in self._ends if getattr(end, "requires_grad", True)]
         # Part of the graph may be the user's, from before the call, and must stay usable.
         torch.autograd.grad(loss, ends, allow_unused=True, retain_graph=True)
@@ -52,23 +55,19 @@ class Gradients:
                 continue
             self._nodes.add(node)
             self._cleanup.enter_context(node.register_prehook(partial(self._begin, op)))
-            self._cleanup.enter_context(node.register_hook(partial(_check, op)))
+            self._cleanup.enter_context(node.register_hook(partial(self._check, op)))
             pending += [earlier for earlier, _ in node.next_functions]
 
     def _begin(self, op: Op, received: Iterable[torch.Tensor | None]) -> None:
         self.running = op
 
+    def _keep(self, var: Var, gradient: torch.Tensor | None) -> None:
+        if self._is_our_pass and gradient is not None:
+            var.grad_summary = summarize(gradient)
 
-def _keep(var: Var, gradient: torch.Tensor | None) -> None:
-    if gradient is not None:
-        var.grad_summary = summarize(gradient)
-
-
-def _check(
-    op: Op, sent: Iterable[torch.Tensor | None], received: Iterable[torch.Tensor | None]
-) -> None:
-    if _any_nan(sent) and not _any_nan(received):
-        op.nan_in_backward = True
+    def _check(self, op: Op, sent: Iterable[Any], received: Iterable[Any]) -> None:
+        if self._is_our_pass and _any_nan(sent) and not _any_nan(received):
+            op.nan_in_backward = True
 
 
 def _any_nan(gradients: Iterable[torch.Tensor | None]) -> bool:

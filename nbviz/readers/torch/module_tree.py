@@ -43,9 +43,12 @@ class _Reader:
             self._program.global_block().add(op)
         if scope:
             self._program.scope_types[scope] = class_name(module)
+        # As in a trace, a member of a list is `layers.0`, and the list is no level of its own.
+        is_list = bool(scope) and isinstance(module, nn.ModuleList | nn.ModuleDict)
         for name, child in children:
+            inner = (*scope[:-1], joined(scope[-1], name)) if is_list else (*scope, name)
             if child not in self._seen:
-                self.add(child, joined(path, name), (*scope, name))
+                self.add(child, joined(path, name), inner)
 
     def _weight(self, name: str, tensor: torch.Tensor, role: Role) -> Var:
         if id(tensor) not in self._weights:

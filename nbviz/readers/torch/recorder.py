@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch._C._dynamo.eval_frame import set_eval_frame
 from torch.func import debug_unwrap
 from torch.overrides import TorchFunctionMode
 from torch.utils import _python_dispatch as dispatch
@@ -105,11 +106,22 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if calls.op_type(function) in _QUESTIONS and function.__name__ != "__set__":
+        name = calls.op_type(function)
+        if name in _QUESTIONS and function.__name__ != "__set__":
             return function(*args, **kwargs)
+        if name == "requires_grad" and args[0].requires_grad == args[1]:
+            return None  # Only a leaf may be told so, and an input's stand-in is none.
+        if function is torch.ops.higher_order.cond:
+            with self:  # Its branch may read weights that are not among its operands.
+                return (args[1] if args[0] else args[2])(*args[3])
         is_on_top = dispatch._get_current_dispatch_mode() is self._compiled_calls
-        with dispatch._pop_mode_temporarily() if is_on_top else nullcontext():
-            return self.record(function, args, kwargs)
+        # The compiler leaves code alone under a dispatch mode, and must go on doing so.
+        compiler = set_eval_frame(None)
+        try:
+            with dispatch._pop_mode_temporarily() if is_on_top else nullcontext():
+                return self.record(function, args, kwargs)
+        finally:
+            set_eval_frame(compiler)
 
     def record(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         op = Op(calls.op_type(function))
@@ -125,6 +137,8 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             self._failure = error, op
             raise
         self._failure = None
+        if op.type == "add_" and "num_batches_tracked" in op.inputs:
+            return result  # This would make every batch norm a group of two ops.
         if "dropout" in op.type and not targets and id(result) in operands:
             # It is a layer of the model even when idle, and its readers must be told apart.
             result = result.view_as(result)
@@ -149,7 +163,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
                     add_operand(op, slot, self.read(tensor, op))
             if slot == "index" and op.type in ("getitem", "setitem"):
                 op.attrs[slot] = index_text(value)
-            elif not tensors and value is not None and not slot.startswith("_"):
+            elif not tensors and value is not None and slot != "data" and slot[0] != "_":
                 op.attrs[slot] = attribute(value)
         return operands
 

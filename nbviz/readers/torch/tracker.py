@@ -14,6 +14,8 @@ from nbviz.readers.torch.variables import new_var
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import summarize
 
+_ALLOCATORS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+
 
 @dataclass(slots=True)
 class _Memory:
@@ -21,6 +23,8 @@ class _Memory:
 
     is_users: bool
     """Whether it was there before the call."""
+    first: Var | None = None
+    """The result that it was allocated for."""
     writes: list[tuple[Var, range]] = field(default_factory=list)
 
 
@@ -62,9 +66,10 @@ class Tracker:
         return var
 
     def add_result(self, op: Op, tensor: torch.Tensor, *, in_place: bool = False) -> Var:
-        var = self._new_var(op.type, tensor, "value")
+        var = self._new_var(op.type, tensor, "value", is_blank=op.type in _ALLOCATORS)
         op.outputs.setdefault("out", []).append(var)
         memory = self._memory(tensor, is_users=False)
+        memory.first = memory.first or var
         if in_place:
             memory.writes.append((var, _span(tensor)))
         self._bind(tensor, var, memory)
@@ -74,6 +79,11 @@ class Tracker:
         """The value that the tensor has now, as `reader` is about to see it."""
         entry = self._entry(tensor)
         if entry is None:
+            memory = self._memory(tensor, is_users=True)
+            if memory.first is not None and not memory.is_users:
+                # `as_subclass` and its kin make a view without a call that torch reports.
+                viewed = [memory.first, *(var for var, _ in memory.writes)]
+                return self._add_implicit("alias", {"input": viewed}, tensor, reader)
             is_parameter = isinstance(tensor, torch.nn.Parameter)
             role: Role = "parameter" if is_parameter else "constant"
             return self.add_source("parameter" if is_parameter else "tensor", tensor, role)
@@ -84,9 +94,7 @@ class Tracker:
             if written:
                 # Another view of this memory was written to, and that must be an edge.
                 inputs = {"input": [entry.var], "written": written}
-                op = Op("write_back", inputs, scope=reader.scope, location=reader.location)
-                self.add_result(op, tensor)
-                return self._block.add(op).output_vars[0]
+                return self._add_implicit("write_back", inputs, tensor, reader)
         return entry.var
 
     def rename(self, var: Var, name: str) -> None:
@@ -94,8 +102,19 @@ class Tracker:
         var.name = self._unused(name)
         self._block.vars[var.name] = var
 
-    def _new_var(self, name: str, tensor: torch.Tensor, role: Role) -> Var:
+    def _add_implicit(
+        self, op_type: str, inputs: dict[str, list[Var]], tensor: torch.Tensor, reader: Op
+    ) -> Var:
+        op = Op(op_type, inputs, scope=reader.scope, location=reader.location)
+        self.add_result(op, tensor)
+        return self._block.add(op).output_vars[0]
+
+    def _new_var(
+        self, name: str, tensor: torch.Tensor, role: Role, *, is_blank: bool = False
+    ) -> Var:
         var = new_var(self._unused(name), tensor, role)
+        if is_blank:
+            var.absent = "uninitialised memory"
         if self._values and var.absent is None:
             var.summary = summarize(tensor)
             if self._values == "full":

@@ -386,10 +386,33 @@ def test_a_long_trace_shows_progress(trace, monkeypatch, capsys):
     assert "Tracing Mlp" in capsys.readouterr().err
 
 
-def test_tracing_does_not_import_the_compiler():
-    code = (
-        "import sys, torch, nbviz;"
-        "nbviz.trace(torch.nn.Linear(2, 1), torch.ones(2), backward=True);"
-        "sys.exit('torch._dynamo' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_tracing_does_not_import_the_compiler_and_survives_code_that_does():
+    code = """
+import sys, torch, nbviz
+layer = torch.nn.Linear(2, 1)
+nbviz.trace(layer, torch.ones(2), backward=True)
+assert "torch._dynamo" not in sys.modules
+program = nbviz.trace(lambda x: torch.cond(x.sum() > 0, layer, torch.sum, (x,)), torch.ones(2))
+print(*(op.type for op in program.ops))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "sum gt bool linear\n", done.stderr
+
+
+def test_a_view_that_torch_does_not_report_keeps_its_edge(trace, sources_of):
+    program = trace(lambda x: (x * 2).as_subclass(torch.Tensor) + 1, torch.ones(2))
+    assert sources_of(program.fetches[0]) == {"x"}
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_a_forward_pass_that_differentiates(trace, backward):
+    def force(x):
+        x.requires_grad = True
+        return torch.autograd.grad(x.sin().sum(), x, create_graph=True)[0].sum()
+
+    x = torch.ones(2)
+    program = trace(force, x, backward=backward)
+    assert types(program) == ["sin", "sum", "ones_like", "expand", "cos", "mul", "sum"]
+    assert not x.requires_grad
+    if backward:
+        assert program.feeds[0].grad_summary.max == -x.sin().max()

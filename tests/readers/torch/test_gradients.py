@@ -72,7 +72,8 @@ def test_a_mask_is_no_origin_but_a_later_log_is(trace):
 
 def test_the_inf_that_led_to_the_nan(trace):
     def function(x):
-        weights = (x * 100).exp().view(2)
+        mask = torch.zeros(2).masked_fill(torch.tensor([True, False]), -torch.inf)
+        weights = (mask + x * 100).exp().view(2)
         return weights / weights.sum()
 
     finding = find_nan(trace(function, torch.ones(2)))

@@ -153,7 +153,7 @@ def test_no_edge_is_missing(case, trace):
                 after.global_block().vars.values(),
                 strict=True,
             )
-            if not torch.equal(var.read(), twin.read())
+            if var.read and not torch.equal(var.read(), twin.read())
         }
         (source,) = (var for var in changed if var.producer is None)
         reached = {source}
@@ -167,11 +167,13 @@ def test_flops_equal_torchs_count(case):
     model, inputs = case
     program = nbviz.trace(model, (), inputs, values=False)
     # The counter has no formula for the fused CPU kernels, so it is given the plain ones.
+    # It has none for Mixtral's grouped product either.
     plain = torch.backends.mkldnn.flags(enabled=False)
     with sdpa_kernel(SDPBackend.MATH), plain, FlopCounterMode(display=False) as counter:
         model(**inputs)
     counted = ("linear", "conv", "attention", "recurrent")
-    flops = sum(op_cost(op).flops for op in program.ops if op_kind(op) in counted)
+    ops = [op for op in program.ops if op_kind(op) in counted and op.type != "_grouped_mm"]
+    flops = sum(op_cost(op).flops for op in ops)
     assert flops == counter.get_total_flops()
 
 
