@@ -4,7 +4,8 @@ import type { Rect } from "./geometry";
 const MARGIN = 16;
 const DRAG_THRESHOLD = 4;
 const KEPT_IN_VIEW = 60;
-export const READABLE_SCALE = 0.7;
+export const READABLE_SCALE = 0.72;
+const CLOSE_SCALE = 0.9;
 
 export interface Point {
   x: number;
@@ -93,7 +94,7 @@ export class Camera {
     const isAcross = rect.x >= view.x && rect.x + rect.width <= view.x + view.width;
     const isDown = rect.y >= view.y && rect.y + height <= view.y + view.height;
     if (isAcross && isDown && this.scale >= 0.8 * READABLE_SCALE) return;
-    this.scale = Math.max(this.scale, READABLE_SCALE);
+    this.scale = Math.max(this.scale, CLOSE_SCALE);
     const shown = Math.min(rect.height, 0.8 * this.view.height);
     this.pin({ x: rect.x + rect.width / 2, y: rect.y + shown / 2 }, this.middle);
   }

@@ -64,7 +64,7 @@ class BoxMaker:
 
     def box(self, node: Node, totals: Totals) -> Box:
         label, note, kind, rows = shorten(node.label, 44), "", "", []
-        if node.children:
+        if node.children or node.parent is None:
             note = self._group_note(node, totals)
             title = text_width(label, 13) * 1.08 + (48 if node.copies else 0)
             width, height = max(title + 34, text_width(note, 11) + 34), 40
@@ -73,7 +73,8 @@ class BoxMaker:
             width, height = text_width(label, 13) + text_width(note, 11) + 40, SPACING["line"]
         else:
             assert node.op is not None
-            note, kind, rows = shorten(node.module, 28), op_kind(node.op), self._rows(node)
+            note = shorten(node.module, 28) if node.module.lower() != label.lower() else ""
+            kind, rows = op_kind(node.op), self._rows(node)
             needs = [text_width(a, 11) + text_width(b, 11, mono=True) + 32 for a, b in rows]
             width = max([text_width(label, 13) + text_width(note, 11) + 44, *needs])
             height = SPACING["line"] + (len(rows) * SPACING["row"] + 2 if rows else 0)
@@ -86,11 +87,11 @@ class BoxMaker:
         while first.copies:
             first = first.children[0]
         content = self._program.scope_types.get(first.scope) if first.form == "scope" else None
-        if first.form == "part" and " · " not in node.label and not first.children[-1].var:
+        if first.form == "part" and " · " not in node.label and not first.holds_pills:
             content = ", ".join(main_types(first))
         if content and content in node.label:
             content = None
-        amount = plural(totals.ops, "op") if totals.ops else plural(node.size, "value")
+        amount = plural(node.size, "value") if node.holds_pills else plural(totals.ops, "op")
         facts = [shorten(content, 36) if content else amount]
         if totals.parameters:
             facts.append(

@@ -117,5 +117,6 @@ def _subtitle(scene: Scene) -> str:
     if parameters := sum(var.size or 0 for var in program.parameters):
         facts.append(f"{format_count(parameters)} parameters")
     if totals.flops and not totals.unknown_flops:
-        facts.append(f"{format_count(totals.flops)} FLOPs")
+        power = min(5, (len(str(totals.flops)) - 1) // 3)
+        facts.append(f"{totals.flops / 1000**power:.1f} {' KMGTP'[power].strip()}FLOPs")
     return " · ".join(fact for fact in facts if fact)

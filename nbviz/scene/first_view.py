@@ -28,7 +28,9 @@ def first_view(scene: Scene) -> list[Node]:
         width, height = _extent(scene, scene.root, {*opened, *step})
         most_width, most_height = TOLERABLE if boxes < FEWEST_BOXES else COMFORTABLE
         fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
-        is_alone = sum(1 for child in scene.root.children if child.var is None) == 1 and not opened
+        is_alone = (
+            sum(1 for child in scene.root.children if not child.holds_pills) == 1 and not opened
+        )
         is_filler = boxes >= FEWEST_BOXES and node.form in ("part", "rest")
         if is_alone or (fits and not is_filler):
             opened.update(dict.fromkeys(step))
@@ -42,7 +44,7 @@ def _worth_opening(node: Node) -> list[Node]:
     return [
         child
         for child in node.children
-        if child.children and child.form != "shapes" and not child.children[-1].var
+        if child.children and child.form != "shapes" and not child.holds_pills
     ]
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from zlib import crc32
 
 from nbviz.analysis import op_kind
 from nbviz.program import Block, Op, Program, Var
+from nbviz.scene.crowds import bundle, stub_distant_readers
 from nbviz.scene.nodes import Node, group, writers
 
 FETCH_TYPES = frozenset({"fetch", "fetch_v2"})
@@ -17,11 +17,6 @@ ARITHMETIC_KINDS = frozenset({"shape", "elementwise", "reduce", "embedding"})
 DECIDING_TYPE = re.compile(r"while|loop|scan|map|recurrent|cond|^if$")
 """Ops that decide how often their body runs, unlike a plain call."""
 LARGEST_SHAPE = 16
-FAR = 12
-"""A reader this many ops after the producer is distant."""
-MANY_FAR_READERS = 4
-MOST_PILLS = 6
-BATCH = 24
 
 Arrange = Callable[[list[Node], int], list[Node]]
 
@@ -65,11 +60,12 @@ class Flow:
         sources = dict.fromkeys(var for var in (*program.feeds, *read) if var not in written)
         leaves[:0] = [Node("input", var.name, var=var, writes=[var]) for var in sources]
 
-        _stub_distant_readers(leaves)
+        stub_distant_readers(leaves)
         inputs = [leaf for leaf in leaves if leaf.form == "input"]
         outputs = [leaf for leaf in leaves if leaf.form == "output"]
         inner = [leaf for leaf in leaves if leaf.form not in ("input", "output")]
-        return [*_bundle(inputs), *self._arrange(inner, 0), *_bundle(outputs)]
+        inputs, outputs = bundle(inputs, inner), bundle(outputs, inner)
+        return [*inputs, *self._arrange(inner, 0), *outputs]
 
     def _pill_for_output(self, var: Var, op: Op | None = None) -> Node:
         name = op.attrs.get("name") if op else None
@@ -147,12 +143,13 @@ class Flow:
 
     def _body(self, block: Block, depth: int) -> list[Node]:
         leaves = self._leaves(block, depth)
-        _stub_distant_readers(leaves)
+        stub_distant_readers(leaves)
         return self._arrange(leaves, depth + 1)
 
     def _control_flow(self, op: Op, outputs: list[Var], depth: int) -> Node:
         children = self._call(op, depth) if _is_plain_call(op) else []
-        node = group("body", children or self._branches(op, outputs, depth), op.type)
+        label = (op.blocks[0].label if children else "") or op.type
+        node = group("body", children or self._branches(op, outputs, depth), label)
         node.op, node.scope = op, op.scope
         return node
 
@@ -202,34 +199,3 @@ def _could_be_a_shape(var: Var) -> bool:
     if var.size is not None:
         return var.size <= LARGEST_SHAPE and not (var.is_summarized and "int" not in str(var.dtype))
     return "float" not in (var.dtype or "") and len(var.shape or ()) <= 2
-
-
-def _stub_distant_readers(leaves: list[Node]) -> None:
-    """The first distant reader keeps its read as well, so that the picture stays connected."""
-    written = writers(leaves)
-    places = {leaf: position for position, leaf in enumerate(leaves)}
-    readers: dict[Var, list[Node]] = defaultdict(list)
-    for leaf, position in places.items():
-        for var in leaf.reads:
-            is_near = var in written and position - written[var] <= FAR
-            is_input = var in written and leaves[written[var]].form == "input"
-            if not leaf.children and (is_input or not is_near):
-                readers[var].append(leaf)
-    for var, distant in readers.items():
-        distant = list(dict.fromkeys(distant))
-        if len(distant) < 2 * MANY_FAR_READERS:
-            # The only input of an op is its main flow, as where a few heads share a feature map.
-            distant = [leaf for leaf in distant if len(leaf.reads) > 1]
-        if len(distant) >= MANY_FAR_READERS and places[distant[-1]] - places[distant[0]] > FAR:
-            for leaf in distant:
-                leaf.stubs.append(var)
-            for leaf in distant[1:]:
-                leaf.reads = [read for read in leaf.reads if read is not var]
-
-
-def _bundle(pills: list[Node]) -> list[Node]:
-    """Keep a crowd of inputs or outputs, such as a key-value cache, from filling the view."""
-    while len(pills) > MOST_PILLS:
-        batches = [pills[start : start + BATCH] for start in range(0, len(pills), BATCH)]
-        pills = [group("part", batch) if len(batch) > 1 else batch[0] for batch in batches]
-    return pills

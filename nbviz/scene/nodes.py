@@ -39,6 +39,11 @@ class Node:
     copies: int = 0
     id: str = ""
 
+    @property
+    def holds_pills(self) -> bool:
+        """Whether this is an input or output, or a group of them."""
+        return self.children[-1].holds_pills if self.children else self.var is not None
+
     def walk(self) -> Iterator[Node]:
         """This node and all within it, parents first."""
         pending = [self]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from itertools import groupby, pairwise
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from nbviz.scene.cuts import MOST_IN_MODULE, MOST_IN_PART, cut, cut_costs
 from nbviz.scene.nodes import Form, Node, group
 
+DIGITS = re.compile(r"[._]?\d+")
 LONGEST_PERIOD = 1024
 FEWEST_LEAVES = 12
 """Fewer ops than this are easier to read as they are."""
@@ -43,7 +45,7 @@ def _fold(nodes: list[Node]) -> list[Node]:
             for _, same in groupby(units, lambda unit: unit.signature):
                 copies = list(same)
                 last = first + len(copies) * period
-                if _worth_folding(copies):
+                if _worth_folding(copies) and (period == 1 or _named_alike(copies)):
                     taken[first:last] = True
                     folded[first] = (last, _repeat(copies, period))
                 first = last
@@ -91,6 +93,12 @@ def _worth_folding(copies: list[Node]) -> bool:
     # Query, key and value projections are alike too, but are no stack of layers.
     chained = all(not set(a.writes).isdisjoint(b.reads) for a, b in pairwise(copies))
     return chained or len(copies) >= MANY_COPIES
+
+
+def _named_alike(copies: list[Node]) -> bool:
+    """A U-Net's `down, widen` and `up, widen` may be built alike, but folding hides the U."""
+    names = {tuple(DIGITS.sub("", c.module or c.label) for c in copy.children) for copy in copies}
+    return len(names) == 1
 
 
 def _repeat(copies: list[Node], period: int) -> Node:

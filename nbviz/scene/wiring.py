@@ -48,7 +48,7 @@ def wire(nodes: list[Node]) -> dict[Node, Wires]:
     for leaf, var in reads:
         _route(source[var], leaf, var, depth, wires)
     for leaf in leaves:
-        for var in leaf.stubs:
+        for var in leaf.stubs if leaf.form != "output" else ():
             _stub_closed_ancestors(leaf, var, source.get(var), wires)
     return wires
 

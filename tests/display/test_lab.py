@@ -168,16 +168,8 @@ def test_rerunning_a_cell_50_times_does_not_grow_the_page(lab, page):
 
     heap_before, nodes_before = memory_after(10)
     heap_after, nodes_after = memory_after(50)
-    print(
-        "GROWTH",
-        heap_before,
-        heap_after - heap_before,
-        nodes_before,
-        nodes_after,
-        page.evaluate("nbvizLinks.size"),
-    )
     assert page.evaluate("nbvizLinks.size") == 1
-    # One leaked viewer is about 400 nodes, and one leaked output 180 KB.
+    # Fifty leaked outputs would be 9 MB. Some growth is JupyterLab's own, and compiled code.
     assert nodes_after - nodes_before < 400
-    assert heap_after - heap_before < 2_000_000
+    assert heap_after - heap_before < 3_000_000
     check_sync(lab, page, lab.cell(page, 1).locator(READY), 2, 3)

@@ -1,0 +1,33 @@
+"""Whatever groups are open, boxes keep apart and edges keep out of them."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+import nbviz
+from tests.programs import tangle
+
+FAULTS = Path(__file__).with_name("geometry_faults.js").read_text()
+
+
+def check(draw, widget, seed, share):
+    rng = random.Random(seed)
+    widget.expanded = [group for group in widget.groups if rng.random() < share]
+    found = draw(widget).evaluate(FAULTS)
+    assert found["faults"] == []
+    assert found["boxes"] > 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tangles(draw, seed):
+    check(draw, nbviz.show(tangle(seed, 90)), seed, share=[0.5, 0.8, 1][seed % 3])
+
+
+@pytest.mark.parametrize("name", ["slanet_plus", "blazeface", "pir_ifelse"])
+def test_corpus(draw, corpus, name):
+    check(draw, nbviz.show(corpus / name), 0, share=0.8)
+
+
+def test_minilm(draw, minilm):
+    check(draw, nbviz.show(minilm, values=False), 0, share=1)

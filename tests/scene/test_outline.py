@@ -1,0 +1,181 @@
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import nbviz
+from nbviz.example import example_model
+from nbviz.scene import Scene, View
+from nbviz.scene.layout import BORDER
+from tests.programs import chain, tangles, transformer
+
+
+def line(*steps):
+    """A chain of (op type, scope) steps."""
+    program = nbviz.Program()
+    block = program.global_block()
+    program.feeds.append(block.create_var("x", [4], "float32"))
+    for op_type, scope in steps:
+        block.append_op(op_type, "x", "x", scope=tuple(scope.split()))
+    return program
+
+
+def labels(node):
+    return [child.label for child in node.children if not child.holds_pills]
+
+
+def first_boxes(scene):
+    opened = {scene.root, *(scene.groups[group] for group in View.first(scene).expanded)}
+    return [child for group in opened for child in group.children if child not in opened]
+
+
+def follow(scene, reader, var):
+    """The leaf at the other end of the edges that bring `var` to `reader`."""
+    node = reader
+    while True:
+        (source,) = {a for a, b, v in scene.wires[node.parent].edges if b is node and v is var}
+        if source is not None:
+            break
+        node = node.parent
+    while source.children:
+        (source,) = [a for a, b, v in scene.wires[source].edges if b is None and v is var]
+    return source
+
+
+def check_scene(scene):
+    nodes = scene.outline.nodes
+    assert set(scene.outline.node_of) == set(scene.program.ops)
+    assert len({node.id for node in nodes[1:]}) == len(nodes) - 1
+    for node in nodes:
+        assert len(node.children) <= 74
+        names = [child.label for child in node.children if child.children]
+        assert len(set(names)) == len(names)
+    for layout, _ in scene.plans.values():
+        for source, target, _, _ in layout.edges:
+            assert BORDER in (source, target) or layout.rows[source] < layout.rows[target]
+    for leaf in nodes[1:]:
+        if leaf.children or leaf.form != "op":
+            continue
+        # Each operand is there to see: as a row, as a stub, or as an edge from its true producer.
+        shown = {*leaf.stubs, *(var for _, var in leaf.rows)}
+        for var in leaf.reads if leaf.op.blocks else map(scene.outline.resolve, leaf.op.input_vars):
+            if var not in shown and var.role != "holder":
+                assert var in follow(scene, leaf, var).writes
+
+
+@given(tangles)
+@settings(max_examples=150)
+def test_any_program_is_drawn_whole_and_wired_truly(program):
+    check_scene(Scene(program))
+
+
+def test_corpus_is_drawn_whole_and_opens_readably(corpus):
+    for entry in json.loads((corpus / "expected.json").read_text()).values():
+        scene = Scene(nbviz.load(corpus / entry["file"]))
+        check_scene(scene)
+        assert min(entry["ops"], 10) <= len(first_boxes(scene)) <= 40, entry["file"]
+
+
+def test_minilm_opens_on_one_layer_of_six(minilm):
+    scene = Scene(nbviz.load(minilm))
+    check_scene(scene)
+    shown = {node.label: node for node in first_boxes(scene)}
+    assert {"embeddings", "intermediate", "output", "last_hidden_state"} <= set(shown)
+    assert shown["layer.1 – layer.5"].copies == 5
+    assert scene.boxes[shown["layer.1 – layer.5"]].stubs[0][0] == "ƒ(attention_mask)"
+    drawn = Counter(node.label for node in scene.outline.nodes if node.form == "op")
+    assert drawn["Constant"] == 0
+    for node in scene.outline.nodes:
+        if node.label == "Shape":
+            assert any(group.form == "shapes" for group in node.ancestors())
+
+
+def test_piper_opens_on_its_four_networks(piper):
+    scene = Scene(nbviz.load(piper))
+    check_scene(scene)
+    assert {"enc_p", "dp", "flow", "dec"} <= set(labels(scene.root))
+    assert 12 <= len(first_boxes(scene)) <= 40
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_500_layers_fold_and_their_mask_is_a_stub(named):
+    scene = Scene(nbviz.load(transformer(500, named=named)))
+    check_scene(scene)
+    (stack,) = [node for node in scene.outline.nodes if node.copies == 500]
+    assert stack.children[0].size == 40
+    assert sum(len(leaf.stubs) for leaf in stack.leaves()) == 500
+    assert 12 <= len(first_boxes(scene)) <= 40
+    assert len({id(plan.layout) for plan in scene.plans.values()}) < 40
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_flat_chain_of_5000_ops(seed):
+    scene = Scene(nbviz.load(chain(5000, seed=seed)))
+    check_scene(scene)
+    assert 4 <= len(first_boxes(scene)) <= 40
+    assert max(len(list(node.ancestors())) for node in scene.outline.nodes) <= 6
+
+
+def test_scope_that_is_entered_again_is_split():
+    scene = Scene(line(("a", "m"), ("b", "m"), ("c", ""), ("d", "m"), ("e", "m")))
+    assert labels(scene.root) == ["m (1)", "c", "m (2)"]
+    assert list(scene.groups) == ["m", "m~2"]
+
+
+def test_interleaved_independent_scopes_stay_whole():
+    program = nbviz.Program()
+    block = program.global_block()
+    for name in "ab":
+        block.create_var(name)
+    for name in "abab":
+        block.append_op("relu", name, name, scope=name)
+    assert labels(Scene(program).root) == ["a", "b"]
+
+
+def test_single_children_unwrap_and_a_one_op_module_is_its_op():
+    scene = Scene(line(("a", "model body"), ("b", "model body"), ("gelu", "act")))
+    assert labels(scene.root) == ["model.body", "gelu"]
+    assert scene.boxes[scene.root.children[-1]].note == "act"
+
+
+def test_scopes_nested_thousands_deep_are_drawn():
+    check_scene(Scene(line(*(("relu", "m " * depth) for depth in range(1500)))))
+
+
+def test_squaring_has_two_edges():
+    program = line(("relu", ""))
+    program.global_block().append_op("mul", ["x", "x"], "y")
+    scene = Scene(program)
+    assert [b.label for _, b, _ in scene.wires[scene.root].edges] == ["relu", "mul", "mul"]
+
+
+def test_tied_weight_counts_once_in_a_group():
+    program = line()
+    block = program.global_block()
+    block.create_var("w", role="parameter", value=np.ones((4, 4)))
+    for _ in range(3):
+        block.append_op("matmul", ["x", "w"], "x", scope="tied")
+    scene = Scene(program)
+    assert scene.totals[scene.groups["tied"]].parameters == 16
+
+
+def test_side_by_side_projections_are_not_a_stack():
+    scene = Scene(nbviz.load(transformer(1)))
+    assert {"q", "k", "v"} <= set(labels(scene.groups["encoder/layer.0/attention"]))
+
+
+def test_numbered_outputs_are_one_group_and_a_lone_output_is_not():
+    program = line(("relu", ""))
+    block = program.global_block()
+    for name in ["logits", *(f"cache.{i}.key" for i in range(12))]:
+        program.fetches += block.append_op("copy", "x", name).output_vars
+    scene = Scene(program)
+    logits, cache = scene.root.children[-2:]
+    assert (logits.label, cache.label, cache.size) == ("logits", "cache", 12)
+    assert sum(target is cache for _, target, _ in scene.wires[scene.root].edges) == 1
+
+
+def test_the_same_model_gives_the_same_page():
+    assert nbviz.show(example_model()).to_html() == nbviz.show(example_model()).to_html()
