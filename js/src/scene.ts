@@ -85,7 +85,7 @@ export interface Scene {
   version: number;
   title: string;
   subtitle: string;
-  notes: string[];
+  notes: [text: string, links: [label: string, op: string][]][];
   spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;
   colours: Record<string, string>;
   /** Parents first, so that each group is followed by all that it holds. The root is first. */

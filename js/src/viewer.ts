@@ -53,7 +53,7 @@ export class Viewer {
       "div",
       { class: isWholePage ? "viewer page" : "viewer", "data-lm-suppress-shortcuts": "true" },
       this.toolbar(),
-      ...scene.notes.map((note) => html("div", { class: "banner" }, note)),
+      ...this.banners(),
       html("div", { class: "main" }, stage, this.details.element),
     );
     this.listen();
@@ -86,6 +86,16 @@ export class Viewer {
     };
     link.watch(follow, signal);
     if (isNew) follow();
+  }
+
+  private banners(): HTMLElement[] {
+    const jump = ([label, id]: [string, string]) =>
+      button(label, { class: "link" }, () =>
+        this.go(this.graph.opTarget(this.graph.opById.get(id) as number)),
+      );
+    return this.graph.scene.notes.map(([text, links]) =>
+      html("div", { class: "banner" }, `${text} `, ...links.map(jump)),
+    );
   }
 
   private toolbar(): HTMLElement {

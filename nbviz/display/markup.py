@@ -11,6 +11,7 @@ from importlib.resources import files
 import orjson
 from markupsafe import Markup
 
+from nbviz.allocation import collector_paused
 from nbviz.display.picture import picture_svg
 from nbviz.scene import Scene, View, build_document
 
@@ -53,6 +54,7 @@ def page_html(scene: Scene, view: View, card_budget: int | None = None) -> str:
     return str(_PAGE.format(title=scene.title, graph=graph))
 
 
+@collector_paused()
 def _graph(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
     document = orjson.dumps(build_document(scene, card_budget))
     data["view"] = orjson.dumps(view).decode()

@@ -19,11 +19,15 @@ svg{font:13px Arial,Helvetica,sans-serif;fill:#1b2433;background:#fff}
 rect{fill:#fff;stroke:#c3cad6} path{fill:none;stroke:#939cad;stroke-width:1.2}
 .group{fill:#edf0f6;stroke:#a5afc0} .open{fill:#3b5bb0;fill-opacity:.04}
 .pill{fill:#323d52} .problem{fill:#fdeeee;stroke:#c62828} .stub{stroke-dasharray:3 2}
-.arrow{fill:#939cad;stroke:none} .title{font-weight:bold} .light{fill:#fff}
+.arrow{fill:#939cad;stroke:none} .title{font-weight:bold}
 .note{font-size:11px;fill:#5d687d} .mono{font:10px monospace;fill:#5d687d}
-.end{text-anchor:end} .middle{text-anchor:middle} .nan{font-size:10px;fill:#a3009b}
+.end{text-anchor:end} .middle{text-anchor:middle} .light{fill:#fff}
+.nan{font-size:10px;fill:#a3009b}
 """
-GAP, HEADER, PADDING = SPACING["gap"], SPACING["header"], SPACING["padding"]
+PADDING = SPACING["padding"]
+BEND = 20
+LABEL = 14
+"""Below each row of boxes come the shapes, and then the bends of the edges."""
 
 
 @dataclass
@@ -108,13 +112,14 @@ def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
     ]
     layout, values = scene.plan(node, [round(max(f.width, f.room)) for f in figures])
     title = "" if node is scene.root else _title(scene, node)
-    margin = max(PADDING, text_width(title, 14) + 2 * PADDING - layout.width / 2)
+    entries = [lane[0] for source, _, _, lane in layout.edges if source == BORDER]
+    margin = max(PADDING, text_width(title, 14) + 2 * PADDING - min([layout.width, *entries]))
 
     # Band 0 and the last band hold the ports.
-    heights = [PADDING if title else -PADDING, *[0.0] * (max(layout.rows, default=0) + 2)]
+    heights = [PADDING if title else -BEND / 2, *[0.0] * (max(layout.rows, default=0) + 2)]
     for figure, row in zip(figures, layout.rows, strict=True):
-        heights[row + 1] = max(heights[row + 1], figure.height)
-    tops = [0.0, *accumulate(height + GAP for height in heights)]
+        heights[row + 1] = max(heights[row + 1], figure.height + LABEL * (not figure.outputs))
+    tops = [0.0, *accumulate(height + BEND for height in heights)]
     whole = _Figure(Element("g"), layout.width + 2 * margin, tops[-2])
     if title:
         _add(whole.element, "rect", "open", width=whole.width, height=whole.height, rx=9)
@@ -137,7 +142,7 @@ def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
             band, start = layout.rows[source] + 1, top + figure.height
             if not figure.outputs and source not in labelled:
                 labelled.add(source)
-                _write(whole.element, brief_shape(var.shape), "mono", xs[0] + 7, start + 14)
+                _write(whole.element, brief_shape(var.shape), "mono", xs[0] + 7, start + 12)
         if target == BORDER:
             whole.outputs[var] = xs[-1]
         else:
@@ -151,7 +156,7 @@ def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
 
 def _path(xs: list[float], start: float, tops: list[float], end: float) -> str:
     bends = (
-        f"V{top - GAP:g}C{a:g} {top - 6:g} {b:g} {top - GAP + 2:g} {b:g} {top - 4:g}"
+        f"V{top - BEND:g}C{a:g} {top - 6:g} {b:g} {top - BEND:g} {b:g} {top - 5:g}"
         for a, b, top in zip(xs, xs[1:], tops, strict=False)
         if a != b
     )

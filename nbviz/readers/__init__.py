@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, cast
 
+from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
 from nbviz.program import Program
 
@@ -35,6 +36,7 @@ class FrameworkReader(Protocol):
     def trace(self, source: object, call: Call) -> Program | None: ...
 
 
+@collector_paused()
 def load(source: object) -> Program:
     """Read a model file, or an object that is already a graph. Runs nothing."""
     if isinstance(source, Program):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 import numpy as np
@@ -16,6 +16,7 @@ MOST_IN_PART = 22
 """Lower than for a module, since nobody knows a run of unscoped ops as one thing."""
 MOST_PARTS = 12
 SMALLEST_PART = 3
+SHORTEST_GLUE = 5
 MOST_LANDMARKS = 6
 LANDMARK_SIZE = 12
 LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
@@ -40,6 +41,17 @@ def _landmarks(nodes: list[Node]) -> list[int]:
     typical = median(node.size for node in nodes)
     large = [i for i, node in enumerate(nodes) if node.size >= max(LANDMARK_SIZE, 2 * typical)]
     return sorted(large, key=lambda position: -nodes[position].size)[:MOST_LANDMARKS]
+
+
+def wrap_glue(nodes: list[Node]) -> list[Node]:
+    """Beside a far larger group, a run of loose ops is preparation, and one box is enough."""
+    largest = max((node.size for node in nodes), default=0)
+    wrapped = []
+    for is_loose, members in groupby(nodes, lambda node: not node.children):
+        run = list(members)
+        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / 16
+        wrapped += [group("part", run)] if is_glue else run
+    return wrapped
 
 
 def cut(nodes: list[Node], most: int) -> list[Node]:

@@ -7,11 +7,12 @@ from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.details import Json, describe_op, describe_values
 from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
-from nbviz.scene.text import plural
+from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
 from nbviz.tensors import format_count
 
 VERSION = 1
+MOST_PROBLEMS = 3
 
 
 def number_values(scene: Scene) -> dict[Var, int]:
@@ -52,7 +53,6 @@ def build_document(scene: Scene, card_budget: int) -> Json:
     for var, entry in zip(numbers, values_described, strict=True):
         if (same := outline.resolve(var)) is not var:
             entry["same"] = numbers[same]
-    notes = [*program.notes, *([scene.nan.message] if scene.nan else [])]
     ops = [describe_op(op, numbers) | {"node": places[outline.node_of[op]]} for op in op_places]
     has_text = len(ops) <= MOST_OPS_WITH_TEXT
     if has_text:
@@ -62,7 +62,7 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         "version": VERSION,
         "title": scene.title,
         "subtitle": _subtitle(scene),
-        "notes": notes,
+        "notes": _notes(scene),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
         "nodes": nodes,
@@ -109,6 +109,18 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
         entry["reads"] = [numbers[var] for var in reads]
         entry["writes"] = [numbers[var] for var in node.writes]
     return entry
+
+
+def _notes(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Each line of the banner, with the label and op id of each of its links."""
+    notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
+    for op in scene.problems[:MOST_PROBLEMS]:
+        first_line = str(op.problem).partition("\n")[0]
+        notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
+    if nan := scene.nan:
+        ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}
+        notes.append((nan.message, [(label, op.id) for label, op in ops.items() if op]))
+    return notes
 
 
 def _subtitle(scene: Scene) -> str:

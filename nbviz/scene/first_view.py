@@ -8,9 +8,11 @@ from nbviz.scene.scene import Scene
 
 MOST_BOXES = 40
 FEWEST_BOXES = 12
+ENOUGH_BOXES = {"part": FEWEST_BOXES, "rest": 7}
+"""These forms show more of the same, so they open only while the view is nearly empty."""
 COMFORTABLE = (1500, 1050)
 TOLERABLE = (1900, 1500)
-"""Width and height in pixels. The larger size is accepted only to get past `FEWEST_BOXES`."""
+"""Width and height in pixels. The larger is accepted to reach `FEWEST_BOXES` or the main layer."""
 
 
 def first_view(scene: Scene) -> list[Node]:
@@ -26,12 +28,13 @@ def first_view(scene: Scene) -> list[Node]:
         step = [node, node.children[0]] if has_sample else [node]
         more = sum(len(member.children) - 1 for member in step)
         width, height = _extent(scene, scene.root, {*opened, *step})
-        most_width, most_height = TOLERABLE if boxes < FEWEST_BOXES else COMFORTABLE
+        is_core = node.copies > 0 and node.size > 0.8 * scene.root.size
+        most_width, most_height = TOLERABLE if boxes < FEWEST_BOXES or is_core else COMFORTABLE
         fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
         is_alone = (
             sum(1 for child in scene.root.children if not child.holds_pills) == 1 and not opened
         )
-        is_filler = boxes >= FEWEST_BOXES and node.form in ("part", "rest")
+        is_filler = boxes >= ENOUGH_BOXES.get(node.form, MOST_BOXES)
         if is_alone or (fits and not is_filler):
             opened.update(dict.fromkeys(step))
             boxes += more

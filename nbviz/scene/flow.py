@@ -149,6 +149,8 @@ class Flow:
     def _control_flow(self, op: Op, outputs: list[Var], depth: int) -> Node:
         children = self._call(op, depth) if _is_plain_call(op) else []
         label = (op.blocks[0].label if children else "") or op.type
+        if len(children) == 1 and children[0].form == "body":
+            label = children[0].label  # JAX's `relu` is a nameless call of the call `relu`.
         node = group("body", children or self._branches(op, outputs, depth), label)
         node.op, node.scope = op, op.scope
         return node
@@ -177,6 +179,8 @@ class Flow:
         # Paddle lists all that a body reads among the inputs, which would draw each edge twice.
         read_inside = {var for body in bodies for var in body.reads}
         start.reads = [var for var in start.reads if var not in read_inside]
+        rows_inside = {var for body in bodies for leaf in body.leaves() for _, var in leaf.rows}
+        start.rows = [(slot, var) for slot, var in start.rows if var not in rows_inside]
         end = Node("op", f"end {op.type}", op) if args else start
         end.writes = outputs
         for block in op.blocks:

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.scene.cuts import MOST_IN_MODULE, MOST_IN_PART, cut, cut_costs
+from nbviz.scene.cuts import MOST_IN_MODULE, MOST_IN_PART, cut, cut_costs, wrap_glue
 from nbviz.scene.nodes import Form, Node, group
 
 DIGITS = re.compile(r"[._]?\d+")
@@ -22,7 +22,7 @@ MANY_COPIES = 4
 
 def tidy(nodes: list[Node], is_module: bool) -> list[Node]:
     """Fold the repeats among siblings, and cut what is still too long."""
-    return cut(_fold(nodes), MOST_IN_MODULE if is_module else MOST_IN_PART)
+    return wrap_glue(cut(_fold(nodes), MOST_IN_MODULE if is_module else MOST_IN_PART))
 
 
 def _fold(nodes: list[Node]) -> list[Node]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
+from nbviz.allocation import collector_paused
 from nbviz.analysis import find_nan
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Var
@@ -23,6 +24,7 @@ class Plan(NamedTuple):
 
 
 class Scene:
+    @collector_paused()
     def __init__(self, program: Program, *, title: str | None = None, values: bool = True) -> None:
         self.program = program
         self.title = program.name if title is None else title
@@ -34,6 +36,7 @@ class Scene:
         maker = BoxMaker(program, outline.nodes, values=values)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
+        self.problems = [op for op in program.ops if op.problem]
         self.nan = find_nan(program) if values else None
         self._ops = {op.id: op for op in outline.node_of}
         self._layouts: dict[Sketch, Layout] = {}
@@ -46,10 +49,10 @@ class Scene:
 
     @property
     def focus(self) -> Op | None:
-        """The op that a user most likely came to see: where NaN began, or what failed."""
-        if self.nan is not None and self.nan.phase != "input":
-            return self.nan.op
-        return next((op for op in self.outline.node_of if op.problem), None)
+        """The op that a user most likely came to see: what failed, or where NaN began."""
+        if self.problems:
+            return self.problems[0]
+        return self.nan.op if self.nan and self.nan.phase != "input" else None
 
     def node_of_op(self, op_id: str) -> Node:
         if op_id not in self._ops:

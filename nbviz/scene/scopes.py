@@ -47,7 +47,9 @@ def _module(leaves: list[Node], level: int, room: int, tidy: Tidy) -> Node:
     end = level + 1
     while end < len(scope) and all(leaf.scope[end : end + 1] == (scope[end],) for leaf in leaves):
         end += 1
-    name = ".".join(scope[level:end])
+    # A bare index, as in a Sequential, is told with the name of what it indexes.
+    start = level - 1 if level and scope[level].isdigit() else level
+    name = ".".join(scope[start:end])
     if len(leaves) == 1:
         leaves[0].module = name
         return leaves[0]
