@@ -82,7 +82,8 @@ def in_graphs(clock):
         reading = best(lambda x=x: summarize(x), clock)
         drawing = best(lambda summary=summary: card_html(summary, compact=True), clock)
         print(
-            f"  {shape!s:17} summary {reading * 1e6:5.0f} µs | compact card {drawing * 1e6:4.0f} µs,"
+            f"  {shape!s:17} summary {reading * 1e6:5.0f} µs"
+            f" | compact card {drawing * 1e6:4.0f} µs,"
             f" {len(card_html(summary, compact=True).encode()) / 1e3:.1f} KB"
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import UserDict
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -13,7 +14,10 @@ import nbviz
 from nbviz.readers import FRAMEWORKS
 from nbviz.tensors import is_tensor, tensor, tensor_share
 
-_OWN_DISPLAY = ("_repr_html_", "_repr_mimebundle_")
+_CONTAINERS = (dict, UserDict, list, tuple)  # Other mappings might load or compute their items.
+_OWN_DISPLAY = [
+    f"_repr_{form}_" for form in ("html", "mimebundle", "latex", "markdown", "png", "svg")
+]
 
 
 class _Formatter(MimeBundleFormatter):
@@ -34,7 +38,7 @@ class _Formatter(MimeBundleFormatter):
         try:
             registered: Callable[[object], Any] = super().lookup(obj)  # type: ignore[no-untyped-call]
         except KeyError:
-            if "text/html" in self.parent.active_types and (draw := _drawing_for(obj)):
+            if "text/html" in self.replaced.parent.active_types and (draw := _drawing_for(obj)):
                 return draw
             raise
         return registered
@@ -56,7 +60,7 @@ def _drawing_for(obj: object) -> Callable[[object], Any] | None:
     if any(hasattr(type(obj), method) for method in _OWN_DISPLAY):
         return None
     # The table takes the place of the text, so it must be mostly about tensors.
-    if is_tensor(obj) or (isinstance(obj, dict | list | tuple) and tensor_share(obj) >= 0.5):
+    if is_tensor(obj) or (isinstance(obj, _CONTAINERS) and tensor_share(obj) >= 0.5):
         return _card
     readers = (import_module(f"nbviz.readers.{name}") for name in FRAMEWORKS if name in sys.modules)
     return _graph if any(reader.is_program(obj) for reader in readers) else None
@@ -66,7 +70,5 @@ def _card(obj: object) -> dict[str, str]:
     return {"text/html": tensor(obj)._repr_html_()}
 
 
-def _graph(obj: object) -> tuple[dict[str, Any], dict[str, Any]]:
-    bundle = nbviz.show(obj)._repr_mimebundle_()
-    data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
-    return {mime: value for mime, value in data.items() if mime != "text/plain"}, metadata
+def _graph(obj: object) -> dict[str, str]:
+    return {"text/html": nbviz.show(obj)._repr_mimebundle_()["text/html"]}

@@ -111,7 +111,7 @@ def _picture(
     if overview is None:
         return "", False
     painting = paint(summary, overview, scale)
-    if excerpt is not None and fits_as_numbers(overview.layout, compact):
+    if excerpt is not None and fits_as_numbers(overview.layout, summary.kind, compact):
         return number_table(excerpt.items, painting, overview.layout, names, compact), True
     return heatmap(painting, overview.layout, names, compact), False
 
@@ -143,14 +143,11 @@ def _statistics(summary: Summary) -> str:
     if summary.masked:
         shown["masked"] = f"{summary.masked:,}"
     exact = {"min": summary.min, "max": summary.max, "mean": summary.mean, "std": summary.std}
-    cells = "".join(
-        markup.muted(name)
-        + (f'<span title="{exact[name]}">' if name in exact else "<span>")
-        + f"{value}</span>"
-        for name, value in shown.items()
-    )
-    style = "display:inline-grid;grid-template-columns:auto auto auto auto;column-gap:12px"
-    return f'<div style="{style};{markup.MONO}">{cells}</div>'
+    cells = []
+    for name, value in shown.items():
+        title = f' title="{exact[name]}"' if name in exact else ""
+        cells += [markup.muted(name), f"<span{title}>{value}</span>"]
+    return markup.grid(cells, 4, "column-gap:12px")
 
 
 def _notes(summary: Summary, pooled: bool) -> list[str]:
@@ -158,6 +155,8 @@ def _notes(summary: Summary, pooled: bool) -> list[str]:
     notes = [escape(note) for note in (info.absent, info.note) if note]
     if not notes and not summary.count:
         notes.append("All values are masked." if summary.masked else "It has no elements.")
+    if info.shard is not None:
+        notes.append(f"Statistics and indices are of the local shard, {format_shape(info.shard)}.")
     if summary.partial:
         notes.append(
             f"Partial: only {format_count(summary.count)} values, in evenly spaced runs, were read."

@@ -18,8 +18,7 @@ _HALF = 15
 _RAMP = 2 * _HALF + 1
 UNDER, OVER, NAN, POSINF, NEGINF, BLANK, MIXED, FIRST_CATEGORY = range(_RAMP, _RAMP + 8)
 ZERO, TRUE = _HALF, 2
-_CATEGORIES = "4e79a7 f28e2b 59a14f e15759 76b7b2 edc948 9c755f b07aa1 ff9da7 8cd17d".split()
-MAX_CATEGORIES = len(_CATEGORIES)
+MAX_CATEGORIES = 10
 
 
 def _ramp(position: float) -> bytes:
@@ -35,9 +34,12 @@ def _ramp(position: float) -> bytes:
 
 PALETTE = [
     *(_ramp(step / _HALF) for step in range(-_HALF, _HALF + 1)),
+    # UNDER to MIXED.
     *map(bytes.fromhex, ["00d5e8ff", "ffc400ff", "e800e8ff", "7c3aedff", "14a08990"]),
     *map(bytes.fromhex, ["9a9462ff", "e69f3cff"]),
-    *(bytes.fromhex(f"{color}ff") for color in _CATEGORIES),
+    # Categories, in the Tableau 10 colours.
+    *map(bytes.fromhex, ["4e79a7ff", "f28e2bff", "59a14fff", "e15759ff", "76b7b2ff"]),
+    *map(bytes.fromhex, ["edc948ff", "9c755fff", "b07aa1ff", "ff9da7ff", "bab0acff"]),
 ]
 
 

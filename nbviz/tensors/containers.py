@@ -23,7 +23,7 @@ _MAX_DEPTH = 32
 _CELL = '<td style="padding:1px 8px;text-align:{};white-space:nowrap;max-width:none"{}>'
 _LEFT, _RIGHT = _CELL.format("left", ""), _CELL.format("right", "")
 _WIDE = _CELL.format("left", ' colspan="4"')
-_HEADINGS = ("", "dtype", "shape", "min", "max", "mean", "std", "", "")
+_HEADINGS = ("", "dtype", "shape", "min", "max", "mean", "std", "")
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,7 @@ def contents_html(title: str, contents: Contents) -> str:
         f"{_LEFT if at < 3 else _RIGHT}{markup.muted(name)}</td>"
         for at, name in enumerate(_HEADINGS)
     )
-    rows = "".join(
-        f"<tr>{_LEFT}{markup.user_text(name)}</td>{_cells(item)}</tr>" for name, item in shown
-    )
+    rows = "".join(_row(name, item) for name, item in shown)
     table = (
         '<div style="max-height:480px;overflow:auto">'
         f'<table style="border-collapse:collapse;table-layout:auto;margin:4px 0;{markup.MONO}">'
@@ -153,17 +151,24 @@ def _totals(contents: Contents) -> str:
     return f"{tensors} · {format_count(values)} values · {size}"
 
 
-def _cells(item: Summary | str) -> str:
+def _row(name: str, item: Summary | str) -> str:
+    label = markup.user_text(name)
     if isinstance(item, str):
-        return _CELL.format("left", ' colspan="8"') + f"{markup.user_text(item)}</td>"
+        cells = _CELL.format("left", ' colspan="7"') + f"{markup.user_text(item)}</td>"
+    else:  # Beside the name, a warning cannot scroll out of sight.
+        label, cells = " ".join([label, *_warnings(item)]), _cells(item)
+    return f"<tr>{_LEFT}{label}</td>{cells}</tr>"
+
+
+def _cells(item: Summary) -> str:
     cells = f"{_LEFT}{markup.user_text(item.dtype)}</td>{_LEFT}{format_shape(item.shape)}</td>"
-    if item.kind in ("int", "float") and item.finite and item.shape and not item.info.placement:
+    if item.kind in ("int", "float") and item.finite and item.shape and item.info.shard is None:
         cells += "".join(f"{_RIGHT}{text}</td>" for text in statistics(item).values())
     else:
         cells += f"{_WIDE}{summary_line(item)}</td>"
     histogram = item.histogram
     picture = bars(histogram, 64, 16) if histogram else ""
-    return f"{cells}{_LEFT}{picture}</td>{_LEFT}{' '.join(_warnings(item))}</td>"
+    return f"{cells}{_LEFT}{picture}</td>"
 
 
 def _warnings(summary: Summary) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -34,9 +33,8 @@ _SAFETENSORS_DTYPES = {
 _PICKLE = "it is a pickle, which can run code: load it yourself and pass the tensors"
 
 
-def open_file(name: str | os.PathLike[str]) -> object:
+def open_file(path: Path) -> object:
     """The array in a `.npy` file, or a mapping of those in the other formats."""
-    path = Path(name).expanduser()
     with _reading(path):
         with path.open("rb") as file:
             start = file.read(64)
@@ -45,7 +43,7 @@ def open_file(name: str | os.PathLike[str]) -> object:
         if start[8:9] == b"{":
             return _open_safetensors(path, int.from_bytes(start[:8], "little"))
         if start.startswith(b"PK"):
-            return _Archive(path.absolute())
+            return _Archive(path)
         if not start:
             raise ValueError("it is empty")
         if start.startswith(b"version https://git-lfs"):
@@ -88,6 +86,9 @@ class _Archive(Mapping[str, object]):
                 raise ValueError(f"{key!r} is truncated")
             file.seek(0)
             return format.read_array(file)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._members
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)

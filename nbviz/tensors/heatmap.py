@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,10 +24,10 @@ _LINE = 13
 
 def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool) -> str:
     facets, rows, columns = layout.grid
-    across = _facets_across(layout)
-    down = -(-facets // across)
     rooms = ((256, 192), (288, 256)) if compact else ((512, 256), (512, 320))
     room = rooms[facets > 1]
+    across = _facets_across(layout, *room)
+    down = -(-facets // across)
     cell = _cell_size(layout, room[0] // across - (across > 1) * _GAP, room[1] // down)
     width, height = round(columns * cell[0]), round(rows * cell[1])
     captions = _captions(painting, layout) if facets > 1 else [[]]
@@ -63,7 +62,7 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
             ("rows", "columns"), (row_name, column_name), layout.sizes[1:], strict=True
         ):
             if size > 1:
-                parts.append(f"{title}: {name} (0–{size - 1})")
+                parts.append(f"{title}: {name}&nbsp;({size})")
         style = f"font-size:11px;max-width:{max(full_width, 240)}px;{markup.MUTED}"
         below = f'<div style="{style}">{" · ".join(parts)}</div>'
     bar = _color_bar(painting.scales[0], full_height) if len(painting.scales) == 1 else ""
@@ -105,14 +104,16 @@ def data_url(image: Image.Image, format: str, **options: int) -> str:
     return f"data:image/{format};base64,{base64.b64encode(file.getbuffer()).decode()}"
 
 
-def _facets_across(layout: Layout) -> int:
+def _facets_across(layout: Layout, width: int, height: int) -> int:
+    """As many as the last facet axis has, or else the number that makes the facets largest."""
     facets, rows, columns = layout.grid
-    if facets <= 4 and columns <= 2 * rows:
-        return facets
     axes = layout.groups[0]
     if layout.steps[0] == 1 and len(axes) > 1 and 3 <= layout.shape[axes[-1]] <= 5:
         return layout.shape[axes[-1]]
-    return math.ceil(math.sqrt(facets))
+    return max(
+        range(1, min(facets, 4) + 1),
+        key=lambda across: min(width / across / columns, height / -(-facets // across) / rows),
+    )
 
 
 def _cell_size(layout: Layout, width: int, height: int) -> tuple[float, float]:

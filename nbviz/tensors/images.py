@@ -58,7 +58,7 @@ def images_html(values: Values, summary: Summary) -> str:
     note += f"Black is {format_number(low)} and white is {format_number(high)}."
     return (
         f'<div><img alt="images" width="{width}" height="{height}" src="{url}" '
-        f'style="display:block;margin:0">{markup.note(note)}</div>'
+        f'style="{markup.PICTURE}">{markup.note(note)}</div>'
     )
 
 

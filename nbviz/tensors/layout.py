@@ -102,7 +102,7 @@ def choose_layout(shape: Index, cells: int, facets: Index | None = None) -> Layo
         rest = tuple(axis for axis in axes if axis not in facets)
         groups = (tuple(axis for axis in facets if axis in axes), rest[:-1], rest[-1:])
     count, rows, columns = _sizes(shape, groups)
-    facet_step = _ceil_div(count, MAX_FACETS)
+    facet_step = _ceil_div(count, min(MAX_FACETS, cells))
     budget = cells // _ceil_div(count, facet_step)
     side = math.isqrt(budget)
     # An axis that needs less than its share leaves the rest to the other, up to a point.

@@ -9,8 +9,11 @@ MUTED = "opacity:.7"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px"
 BORDER = "1px solid rgba(128,140,160,0.35)"
 FONT = "font-family:system-ui,sans-serif;font-size:12px;line-height:1.5;text-align:left"
-UNTHEMED = "background:none;color:inherit;padding:0"
+UNTHEMED = "background:none;padding:0"
 """Undoes what Jupyter does to `code` and `pre`."""
+
+PICTURE = "display:block;margin:0;max-width:none"
+"""A picture that shrank would no longer match the labels beside it."""
 
 _PILL = "padding:1px 8px;border-radius:9px;background-color:"
 _MAX_LABEL = 120
@@ -50,6 +53,13 @@ def row(parts: list[str], gap: int = 6, align: str = "baseline") -> str:
     return f'<div style="{style}">{" ".join(parts)}</div>'
 
 
+def grid(cells: list[str], columns: int, style: str) -> str:
+    """Numbers in columns. They scroll where there is no room, and never break."""
+    style += f";display:inline-grid;grid-template-columns:{'auto ' * columns};{MONO}"
+    style += ";white-space:nowrap;max-width:100%;overflow:auto"
+    return f'<div style="{style}">{"".join(cells)}</div>'
+
+
 def axis_labels(labels: list[str], width: int) -> str:
     """Labels spread along the bottom of a picture."""
     style = f"display:inline-flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
@@ -67,7 +77,8 @@ def details(title: str, body: str, *, is_open: bool = False) -> str:
 def frame(body: str) -> str:
     """The border around a whole output."""
     style = f"display:inline-block;box-sizing:border-box;max-width:100%;{FONT};border:{BORDER}"
-    return f'<div class="nbviz-tensor" style="{style};border-radius:8px;padding:10px 14px">{body}</div>'
+    style += ";border-radius:8px;padding:10px 14px"
+    return f'<div class="nbviz-tensor" style="{style}">{body}</div>'
 
 
 def svg_image(body: str, width: int, height: int, alt: str) -> str:
@@ -75,6 +86,6 @@ def svg_image(body: str, width: int, height: int, alt: str) -> str:
     svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}'>{body}</svg>"
     url = svg.replace("#", "%23").replace("<", "%3C").replace(">", "%3E")
     return (
-        f'<img alt="{alt}" width="{width}" height="{height}" style="display:block;margin:0" '
+        f'<img alt="{alt}" width="{width}" height="{height}" style="{PICTURE}" '
         f'src="data:image/svg+xml,{url}">'
     )

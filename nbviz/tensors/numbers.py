@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbviz.tensors import colors, markup
+from nbviz.tensors.dtypes import Kind
 from nbviz.tensors.formatting import digits_between, format_number, own_precision
 from nbviz.tensors.heatmap import axis_title, facet_label
 from nbviz.tensors.layout import Layout
@@ -16,7 +17,7 @@ from nbviz.tensors.source import Array
 _TINTS = [colors.css(color, 0.5) for color in range(len(colors.PALETTE))]
 
 
-def fits_as_numbers(layout: Layout, compact: bool) -> bool:
+def fits_as_numbers(layout: Layout, kind: Kind | None, compact: bool) -> bool:
     facets, rows, columns = layout.sizes
     if layout.steps != (1, 1, 1):
         return False
@@ -24,7 +25,8 @@ def fits_as_numbers(layout: Layout, compact: bool) -> bool:
         return columns <= (12 if compact else 32)
     if compact:
         return columns <= 4 and facets * rows <= 8
-    return columns <= 10 and rows <= 16 and facets * rows * columns <= 100
+    widest = 16 if kind == "int" else 10
+    return columns <= widest and rows <= 16 and facets * rows * columns <= 100
 
 
 def number_table(
@@ -32,8 +34,8 @@ def number_table(
 ) -> str:
     facets, rows, columns = layout.sizes
     cells = _cells(items.transpose(layout.order).reshape(-1), painting)
-    if facets == rows == 1:  # A vector wraps.
-        return _grid(cells, min(columns, 4 if compact else 8))
+    if facets == rows == 1:
+        return _vector(cells, 4 if compact else 8)
     tables = []
     for facet in range(facets):
         parts = [markup.muted(label) for label in ("", *map(str, range(columns)))]
@@ -45,7 +47,17 @@ def number_table(
         tables.append(_grid(parts, columns + 1))
     titles = zip(("facets", "rows", "columns"), layout.groups, strict=True)
     axes = " · ".join(f"{title}: {axis_title(group, names)}" for title, group in titles if group)
-    return f'<div style="max-width:640px">{markup.row(tables, 16, "flex-start")}{markup.note(axes)}</div>'
+    body = markup.row(tables, 16, "flex-start") + markup.note(axes)
+    return f'<div style="max-width:800px">{body}</div>'
+
+
+def _vector(cells: list[str], across: int) -> str:
+    if len(cells) <= across:
+        return _grid(cells, len(cells))
+    parts = []
+    for start in range(0, len(cells), across):
+        parts += [markup.muted(f"{start}:&nbsp;"), *cells[start : start + across]]
+    return _grid(parts, across + 1)
 
 
 def _cells(items: Array, painting: Painting) -> list[str]:
@@ -70,7 +82,4 @@ def _cells(items: Array, painting: Painting) -> list[str]:
 
 
 def _grid(cells: list[str], columns: int) -> str:
-    style = (
-        f"display:inline-grid;grid-template-columns:{'auto ' * columns};gap:1px;text-align:right"
-    )
-    return f'<div style="{style};{markup.MONO}">{"".join(cells)}</div>'
+    return markup.grid(cells, columns, "gap:1px;text-align:right")

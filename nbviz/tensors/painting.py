@@ -61,6 +61,8 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
         }
     if blank is not None:
         painted[blank] = colors.BLANK
+    if not summary.finite:
+        scales = []
     used = painted.tobytes()
     return Painting(
         painted, scales, {color: name for color, name in names.items() if color in used}

@@ -16,7 +16,7 @@ from nbviz.tensors.source import Array, Index, Values, read
 SAMPLE = 1 << 14
 """Up to this many values make the histogram. All else is exact."""
 
-# Multiples of the golden ratio spread evenly and fall in step with no axis. No random state is used.
+# Multiples of the golden ratio spread evenly and fall in step with no axis.
 _SPREAD = np.arange(1, SAMPLE + 1) * ((math.sqrt(5) - 1) / 2) % 1
 
 
@@ -31,9 +31,10 @@ class Scan:
         self.extremes = Extremes(layout)
         self._layout = layout
         self._samples: list[Array] = []
-        bands = list(layout.bands(limit))
-        self._total = sum([math.prod(band.extent) for band in bands])
-        for band in bands:
+        self._total = math.prod(layout.sizes)
+        if limit is not None:
+            self._total = sum(math.prod(band.extent) for band in layout.bands(limit))
+        for band in layout.bands(limit):
             self._add(band, read(values, band.box))
 
     def sorted_sample(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,8 @@ class Info:
     """How it is stored, if not densely."""
     placement: str | None = None
     """How it is spread over devices, if it is."""
+    shard: tuple[int | None, ...] | None = None
+    """The shape of the local shard, if only that is read."""
     note: str | None = None
     """What the statistics cover, if that is not obvious."""
     absent: str | None = None
@@ -59,7 +62,7 @@ Values = Array | Remote
 
 
 def read(values: Values, box: Box) -> Array:
-    """One box of `values`. It may be a view of the user's tensor, so never write to it or keep it."""
+    """One box of `values`. It may be a view of the user's tensor: never write to it or keep it."""
     if isinstance(values, Remote):
         return values.fetch(box)
     return values[box] if box else values
@@ -85,6 +88,8 @@ class Source:
     """Stands in where PyTorch's dense form would not be true."""
     scattered: Scattered | None = None
     grad: object = None
+    index: Callable[[Any, Any], object] = operator.getitem
+    """How to index the framework's own tensor."""
 
 
 def sparse_source(info: Info, size: int, stored: Source, indices: Source) -> Source:
@@ -100,5 +105,5 @@ def sparse_source(info: Info, size: int, stored: Source, indices: Source) -> Sou
 
     count = math.prod(values.shape)
     info.nbytes = None
-    info.note = f"It stores {count:,} values. The other zeros are in the statistics alone."
+    info.note = f"It stores {count:,} values. Statistics count all zeros; a histogram does not."
     return Source(info, values, scattered=Scattered(size - count, locate))

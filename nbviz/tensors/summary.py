@@ -11,9 +11,9 @@ from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.dtypes import Kind
 from nbviz.tensors.formatting import digits_between, format_count, format_number, own_precision
 from nbviz.tensors.histogram import Histogram, make_histogram
-from nbviz.tensors.layout import Layout, choose_layout
+from nbviz.tensors.layout import BAND, Layout, choose_layout
 from nbviz.tensors.scan import Scan
-from nbviz.tensors.source import Array, Index, Info, Source, TextForm, Values
+from nbviz.tensors.source import Array, Index, Info, Remote, Source, TextForm, Values
 from nbviz.tensors.text import Excerpt, PrintOptions, excerpt_size, format_text, take_excerpt
 
 EXACT_LIMIT = 1 << 30
@@ -81,8 +81,8 @@ class Summary:
 
     @property
     def norm(self) -> float | None:
-        """The Euclidean norm of the finite values."""
-        if self.mean is None or self.std is None or self.partial:
+        """The Euclidean norm of the finite values, if all were read."""
+        if self.mean is None or self.std is None or self.partial or self.info.shard is not None:
             return None
         return math.sqrt(self.finite) * math.hypot(self.mean, self.std)
 
@@ -101,6 +101,11 @@ class Summary:
     def __repr__(self) -> str:
         return f"<Summary {self.dtype} {self.shape}: {summary_line(self)}>"
 
+    def _repr_html_(self) -> str:
+        from nbviz.tensors.card import card_html  # It imports this module.
+
+        return card_html(self)
+
 
 def summarize(x: object, *, exact: bool = False) -> Summary:
     """Read a numpy, torch, paddle or jax array once. `exact` reads all of it, however large."""
@@ -117,6 +122,8 @@ def summarize_source(
     if values is None:
         return summary
     size = math.prod(values.shape)
+    if isinstance(values, Remote) and size <= BAND:  # One transfer serves text and statistics.
+        values = values.fetch(tuple(slice(0, dim) for dim in values.shape))
     if scattered is None:
         summary.excerpt = _bounded_excerpt(values, size)
     unlisted = scattered.unlisted_zeros if scattered else 0
@@ -218,6 +225,6 @@ def summary_line(summary: Summary) -> str:
         parts.append(f"{summary.masked:,} masked")
     if summary.partial:
         parts.append(f"partial: {format_count(summary.count)} values read")
-    if summary.info.placement and summary.info.note:
+    if summary.info.shard is not None:
         parts.append("local shard")
     return " · ".join(parts) or "empty"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from nbviz.tensors import markup
-from nbviz.tensors.adapters import as_tensor, open_tensor
+from nbviz.tensors.adapters import as_tensor, is_tensor, open_tensor
 from nbviz.tensors.card import card_body, problems
 from nbviz.tensors.colors import SCALE_NAMES, ScaleOption
 from nbviz.tensors.containers import (
+    Contents,
     contents_html,
     contents_text,
     field_names,
@@ -42,6 +43,20 @@ class _Options:
     scale: ScaleOption
     images: bool
     exact: bool
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What a view shows. A file is opened anew each time: reading a stale map kills the process."""
+
+    get: Callable[[], Any]
+    is_file: bool = False
+
+    def then(self, step: Callable[[Any], object]) -> _Subject:
+        if self.is_file:
+            return _Subject(lambda: step(self.get()), is_file=True)
+        result = step(self.get())
+        return _Subject(lambda: result)
 
 
 def tensor(
@@ -73,37 +88,39 @@ def tensor(
         exact,
     )
     if isinstance(x, str | os.PathLike):
-        return _view(open_file(x), options, Path(x).name)
-    return _view(x, options)
+        path = Path(x).expanduser().absolute()
+        return _view(_Subject(lambda: open_file(path), is_file=True), options, path.name)
+    return _view(_Subject(lambda: x), options)
 
 
-def _view(x: object, options: _Options, title: str | None = None) -> TensorView | ContainerView:
+def _view(subject: _Subject, options: _Options, title: str = "") -> TensorView | ContainerView:
+    x = subject.get()
     if is_container(x) and (not isinstance(x, list | tuple) or tensor_share(x)):
-        return ContainerView(x, options, title or type(x).__name__)
-    return TensorView(x, options)
+        return ContainerView(subject, options, title or type(x).__name__)
+    return TensorView(subject if is_tensor(x) else subject.then(as_tensor), options)
 
 
 class TensorView:
     """One tensor. It is read anew each time it is shown, so it never shows stale values."""
 
-    def __init__(self, x: object, options: _Options) -> None:
-        self._x, self._options = as_tensor(x), options
+    def __init__(self, subject: _Subject, options: _Options) -> None:
+        self._subject, self._options = subject, options
         self._facets = None
         if options.names is not None or options.facets is not None:
-            self._facets = _facet_axes(options, len(open_tensor(self._x).info.shape))
-        if options.images and (values := open_tensor(self._x).values) is not None:
+            self._facets = _facet_axes(options, len(self._open().info.shape))
+        if options.images and (values := self._open().values) is not None:
             image_axes(values.shape)  # Refuse now, not while the notebook displays it.
 
     @property
     def summary(self) -> Summary:
         """The statistics of the tensor as it is now."""
-        return self._summarize(open_tensor(self._x), CELLS)
+        return self._summarize(self._open(), CELLS)
 
     def __repr__(self) -> str:
-        return tensor_text(open_tensor(self._x))
+        return tensor_text(self._open())
 
     def _repr_html_(self) -> str:
-        source = open_tensor(self._x)
+        source = self._open()
         # Pictures of noise can be large, and a gradient brings a second one.
         for cells in (4 * CELLS, CELLS, 64):
             html = self._card(source, cells)
@@ -112,18 +129,23 @@ class TensorView:
         return html
 
     def __getitem__(self, index: Any) -> TensorView:
-        info = open_tensor(self._x).info
+        source = self._open()
+        info = source.info
         if info.placement is not None:
             raise TensorError("indexing a sharded tensor may start a collective: index a shard")
         parts = index if isinstance(index, tuple) else (index,)
         basic = all(part is None or part is ... or type(part) in (int, slice) for part in parts)
-        x: Any = self._x
-        try:
-            if basic and None not in info.shape:  # JAX would clamp an index that is out of range.
-                np.broadcast_to(0, [dim or 0 for dim in info.shape])[index]
-            part = x[index]
-        except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise TensorIndexError(f"cannot index this {info.kind}: {error}") from error
+
+        def select(x: Any) -> object:
+            try:
+                if basic and None not in info.shape:  # JAX would clamp an index out of range.
+                    np.broadcast_to(0, [dim or 0 for dim in info.shape])[index]
+                return as_tensor(source.index(x, index))
+            except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
+                raise TensorIndexError(f"cannot index this {info.kind}: {error}") from error
+
+        selected = self._subject.then(select)
+        rank = len(open_tensor(selected.get()).info.shape)
         kept = _kept_axes(parts, len(info.shape)) if basic else None
         names, facets = self._options.names, self._facets
         options = replace(self._options, names=None, facets=None)
@@ -131,8 +153,10 @@ class TensorView:
             options = replace(options, names=tuple("" if at is None else names[at] for at in kept))
         if kept is not None and facets is not None:
             options = replace(options, facets=tuple(kept.index(at) for at in facets if at in kept))
-        rank = len(getattr(part, "shape", ()))
-        return TensorView(part, replace(options, images=options.images and rank >= 2))
+        return TensorView(selected, replace(options, images=options.images and rank >= 2))
+
+    def _open(self) -> Source:
+        return open_tensor(self._subject.get())
 
     def _summarize(self, source: Source, cells: int) -> Summary:
         return summarize_source(source, exact=self._options.exact, cells=cells, facets=self._facets)
@@ -155,38 +179,45 @@ class TensorView:
 class ContainerView:
     """A dict or list of tensors, or a file of them. Indexing gives the view of an item."""
 
-    def __init__(self, container: Any, options: _Options, title: str) -> None:
-        self._container, self._options, self._title = container, options, title
+    def __init__(self, subject: _Subject, options: _Options, title: str) -> None:
+        self._subject, self._options, self._title = subject, options, title
 
     @property
     def summaries(self) -> dict[str, Summary]:
         """The statistics of each tensor, by the name of its row."""
-        return read_contents(self._container, exact=self._options.exact).summaries
+        return self._read().summaries
 
     def __repr__(self) -> str:
-        return contents_text(self._title, read_contents(self._container, exact=self._options.exact))
+        return contents_text(self._title, self._read())
 
     def _repr_html_(self) -> str:
-        return contents_html(self._title, read_contents(self._container, exact=self._options.exact))
+        return contents_html(self._title, self._read())
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         """Both forms from one reading."""
-        contents = read_contents(self._container, exact=self._options.exact)
+        contents = self._read()
         return {
             "text/plain": contents_text(self._title, contents),
             "text/html": contents_html(self._title, contents),
         }
 
     def __getitem__(self, key: Any) -> TensorView | ContainerView:
-        container = self._container
-        is_field = isinstance(key, str) and key in field_names(container)
-        try:
-            item = getattr(container, key) if is_field else container[key]
-        except IndexError as error:
-            raise TensorIndexError(f"{self._title} has no item {key!r}") from error
-        except (KeyError, TypeError) as error:
-            raise TensorKeyError(f"{self._title} has no item {key!r}") from error
-        return _view(item, self._options)
+        def select(container: Any) -> object:
+            try:
+                if key in field_names(container):
+                    return getattr(container, key)
+                if isinstance(container, Mapping) and key not in container:
+                    raise KeyError(key)  # A defaultdict would grow.
+                return container[key]
+            except IndexError as error:
+                raise TensorIndexError(f"{self._title} has no item {key!r}") from error
+            except (KeyError, TypeError) as error:
+                raise TensorKeyError(f"{self._title} has no item {key!r}") from error
+
+        return _view(self._subject.then(select), self._options)
+
+    def _read(self) -> Contents:
+        return read_contents(self._subject.get(), exact=self._options.exact)
 
 
 def _checked_scale(scale: Any) -> ScaleOption:

@@ -129,9 +129,9 @@ def test_a_masked_cell_is_not_drawn_as_a_value(pixels):
 def test_names_and_facets_follow_indexing(pixels):
     x = noise(2, 20, 30, 5)
     view = tensor(x, names="batch height width channel", facets=["batch", -1])
-    assert "facets: batch, channel · rows: height (0–19)" in text_of(view._repr_html_())
+    assert "facets: batch, channel · rows: height (20)" in text_of(view._repr_html_())
     part = view[1, :, 10:20]
-    assert "facets: channel · rows: height (0–19) · columns: width (0–9)" in text_of(
+    assert "facets: channel · rows: height (20) · columns: width (10)" in text_of(
         part._repr_html_()
     )
     assert part.summary.max == x[1, :, 10:20].max()

@@ -28,7 +28,7 @@ def test_a_checkpoint_is_one_table():
 
 def test_sequences():
     Pair = namedtuple("Pair", "values indices")
-    view = tensor([Pair(np.ones(2), np.zeros(2)), np.ones(3)])
+    view = tensor([Pair(np.ones(2), np.zeros(2)), np.ones((3, 9, 9))])
     assert list(view.summaries) == ['[0]["values"]', '[0]["indices"]', "[1]"]
     assert view[0]["indices"].summary.zeros == 2
     assert list(tensor(torch.ones(2, 2).max(0)).summaries) == ["values", "indices"]
@@ -73,8 +73,9 @@ def test_npy_and_npz(tmp_path, monkeypatch):
 
 
 def test_safetensors_of_every_dtype(tmp_path):
-    names = """bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64
-    complex64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu""".split()
+    names = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    names += ["bool", "float16", "bfloat16", "float32", "float64", "complex64"]
+    names += [name for name in dir(torch) if name.startswith("float8")]
     saved = {name: torch.arange(1.0, 7).reshape(2, 3).to(getattr(torch, name)) for name in names}
     saved |= {"h.10": torch.tensor(3.0), "h.2": torch.zeros(0, 2)}
     packed = torch.zeros(3, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
@@ -148,3 +149,10 @@ def test_missing_and_truncated_files(tmp_path):
             path.write_bytes(whole[:length])
             with pytest.raises(NbvizError, match=path.name):
                 repr(tensor(path))
+
+
+def test_a_view_follows_a_file_that_is_rewritten(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((4, 100_000)))
+    row = tensor(tmp_path / "x.npy")[1]
+    np.save(tmp_path / "x.npy", np.ones((2, 3)))
+    assert repr(row) == "tensor([1., 1., 1.], dtype=float64)"

@@ -9,7 +9,18 @@ VALUES = np.array([[0, 1.5, -2], [4, 0, 0.25]], np.float32)
 
 @pytest.mark.parametrize(
     "dtype",
-    "bool int8 uint8 int64 float16 bfloat16 float32 float64 complex64 float8_e4m3fn".split(),
+    [
+        "bool",
+        "int8",
+        "uint8",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+        "complex64",
+        "float8_e4m3fn",
+    ],
 )
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3), (600, 500)])
 def test_paddle_reads_as_numpy_does(dtype, shape):
@@ -63,3 +74,15 @@ def test_a_distributed_tensor_shows_its_placement():
     x = paddle.distributed.shard_tensor(VALUES, mesh, [paddle.distributed.Shard(0)])
     assert summarize(x).max == 4
     assert "Shard" in tensor(x)._repr_html_()
+
+
+def test_static_mode_records_nothing():
+    x = paddle.to_tensor(np.resize(VALUES, (600, 500)))
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(program := paddle.static.Program()):
+            assert summarize(x).max == 4
+            assert repr(tensor(x)[0, :2]) == "tensor([0.0000, 1.5000])"
+    finally:
+        paddle.disable_static()
+    assert not program.global_block().ops

@@ -27,7 +27,23 @@ from nbviz.tensors import summary as summary_module
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.summary import summarize_source
 
-DTYPES = "? i1 u1 <i2 >u2 i4 >i8 u8 f2 >f2 f4 >f4 f8 c8 >c16".split()
+DTYPES = [
+    "?",
+    "i1",
+    "u1",
+    "<i2",
+    ">u2",
+    "i4",
+    ">i8",
+    "u8",
+    "f2",
+    ">f2",
+    "f4",
+    ">f4",
+    "f8",
+    "c8",
+    ">c16",
+]
 ML_DTYPES = [
     getattr(ml_dtypes, name)
     for name in dir(ml_dtypes)
@@ -104,7 +120,7 @@ def test_masked_cells_are_left_out(small_bands, array, band, data):
 @given(
     hnp.array_shapes(max_dims=3, max_side=120).filter(lambda shape: math.prod(shape) < 60_000),
     st.sampled_from([50, 700, 2**18]),
-    st.sampled_from([16, 256, 4096]),
+    st.sampled_from([1, 16, 256, 4096]),
 )
 def test_each_cell_has_the_largest_magnitude_of_its_block(small_bands, shape, band, cells):
     small_bands(band)
@@ -259,7 +275,7 @@ def test_a_summary_is_small_and_independent_of_its_array(shape):
     assert alive() is None
     stored = pickle.dumps(summary)
     assert len(stored) < 50_000
-    assert card_html(pickle.loads(stored)) == before
+    assert pickle.loads(stored)._repr_html_() == before
 
 
 @pytest.mark.parametrize(

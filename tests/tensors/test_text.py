@@ -15,12 +15,12 @@ from nbviz.tensors import summarize, tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf")
 
-DTYPES = [
-    getattr(torch, name)
-    for name in """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32
-    float64 complex32 complex64 complex128 float8_e4m3fn float8_e4m3fnuz float8_e5m2
-    float8_e5m2fnuz float8_e8m0fnu""".split()
+NAMES = [
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *("bool", "float16", "bfloat16", "float32", "float64", "complex32", "complex64", "complex128"),
+    *(name for name in dir(torch) if name.startswith("float8")),
 ]
+DTYPES = [getattr(torch, name) for name in NAMES]
 options = st.fixed_dictionaries(
     {},
     optional={

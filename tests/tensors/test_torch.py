@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def numbers(summary):
-    names = "min max mean std zeros nan posinf neginf first_nonfinite".split()
+    names = ["min", "max", "mean", "std", "zeros", "nan", "posinf", "neginf", "first_nonfinite"]
     return [getattr(summary, name) for name in names]
 
 

@@ -12,14 +12,14 @@ from nbviz.tensors.adapters import numpy as numpy_adapter
 from nbviz.tensors.errors import TensorError
 from nbviz.tensors.source import Source
 
-_TENSOR_CLASSES = {
+_TENSOR_CLASSES: dict[str, Callable[[Any], Any]] = {
     "torch": lambda torch: torch.Tensor,
     "paddle": lambda paddle: paddle.Tensor,
     "jax": lambda jax: (jax.Array, jax.core.Tracer),
 }
 
 
-def is_tensor(x: object) -> bool:
+def is_tensor(x: Any) -> bool:
     """Whether `x` is an array of numpy, torch, paddle or jax."""
     return isinstance(x, Source) or _adapter_of(x.__class__) is not None
 
@@ -36,7 +36,7 @@ def as_tensor(x: object) -> object:
     raise TensorError(f"expected a tensor, not an object of type {type(x).__name__}")
 
 
-def open_tensor(x: object) -> Source:
+def open_tensor(x: Any) -> Source:
     """Describe `x` and prepare to read it."""
     if isinstance(x, Source):
         return x

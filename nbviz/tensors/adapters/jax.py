@@ -34,7 +34,7 @@ def adapt(x: Any) -> Source:
     if x.is_fully_addressable:
         return Source(info, _across_devices(x))
     shard = x.addressable_data(0)
-    info.note = f"Statistics and indices are of the first local shard, {shard.shape}."
+    info.shard = shard.shape
     return Source(info, _on_one_device(shard), own_repr=lambda: f"Array({x.aval.str_short()})")
 
 

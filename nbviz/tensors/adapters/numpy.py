@@ -16,6 +16,8 @@ def adapt(x: Array) -> Source:
     if kind_of(x.dtype) is None:
         info.absent = "Its values are not numbers."
         return Source(info, own_repr=x.__repr__)
+    if x.dtype.char in "gG":
+        info.note = "Statistics are of the values rounded to float64."
     if cls is np.ndarray:
         return Source(info, x)
     if isinstance(x, np.ma.MaskedArray):

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,21 @@ import paddle
 from nbviz.tensors.source import Array, Box, Info, Remote, Source, TextForm, sparse_source
 
 
+@contextmanager
+def _eager() -> Iterator[None]:
+    """After `paddle.enable_static()`, any operation on an eager tensor crashes the process."""
+    with nullcontext() if paddle.in_dynamic_mode() else paddle.base.dygraph.guard():
+        yield
+
+
+@_eager()
 def adapt(x: Any) -> Source:
+    source = _open(x)
+    source.index = _eager()(operator.getitem)
+    return source
+
+
+def _open(x: Any) -> Source:
     shape = tuple(x.shape)
     device = str(x.place).removeprefix("Place(").removesuffix(")")
     kind = "paddle.Tensor" if type(x) is paddle.Tensor else "paddle.Parameter"
@@ -22,7 +39,7 @@ def adapt(x: Any) -> Source:
     if x.is_dist():
         local = adapt(x._local_value())
         info.placement = f"{x.placements} on mesh {tuple(x.process_mesh.shape)}"
-        info.note = f"Statistics and indices are of the local shard, {local.info.shape}."
+        info.shard = local.info.shape
         info.absent = local.info.absent
         return Source(info, local.values, own_repr=lambda: f"Tensor(shape={shape}, {x.placements})")
     if x.is_sparse():
@@ -38,6 +55,7 @@ def adapt(x: Any) -> Source:
         return Source(info, np.empty(shape, dtype), form)
     detached = x.detach()
 
+    @_eager()
     def fetch(box: Box) -> Array:
         # Paddle returns bfloat16 and float8 as integers with the same bits.
         array: Array = (detached[box] if box else detached).numpy()
@@ -52,5 +70,5 @@ def _open_sparse(x: Any, info: Info) -> Source:
         listed = paddle.sparse.coalesce(x if x.is_sparse_coo() else x.to_sparse_coo(x.ndim))
         stored, indices = adapt(listed.values()), adapt(listed.indices())
     source = sparse_source(info, math.prod(x.shape), stored, indices)
-    source.own_repr = x.__repr__
+    source.own_repr = _eager()(x.__repr__)
     return source

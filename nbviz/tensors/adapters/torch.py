@@ -111,7 +111,8 @@ def _view(x: Any) -> Array:
     if x.dtype in _IN_NUMPY:
         return np.from_dlpack(x)
     bits = x.view(torch.int16 if x.element_size() == 2 else torch.int8)
-    return np.from_dlpack(bits).view(_IN_ML_DTYPES[x.dtype])
+    array: Array = np.from_dlpack(bits).view(_IN_ML_DTYPES[x.dtype])
+    return array
 
 
 @contextmanager
@@ -135,7 +136,7 @@ def _open_subclass(x: Any, info: Info) -> Source:
     info.placement = f"{', '.join(map(repr, x.placements))} on mesh {tuple(x.device_mesh.shape)}"
     info.absent = local.info.absent
     if not all(placement.is_replicate() for placement in x.placements):
-        info.note = f"Statistics and indices are of the local shard, {local.info.shape}."
+        info.shard = local.info.shape
     return Source(info, local.values, own_repr=x.__repr__)
 
 

@@ -1,0 +1,81 @@
+"""Tensor cards in a real JupyterLab, which sanitises the outputs of an untrusted notebook."""
+
+import io
+
+import nbformat
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import nbviz
+from nbviz.tensors import card_html, summarize
+
+# What decides how a card looks, for each of its elements.
+LOOK = """card => [card, ...card.querySelectorAll('*')].map(element => [
+    element.tagName, element.getAttribute('src'), element.title, element.open, element.colSpan,
+    [...element.style].sort().map(name => `${name}: ${element.style.getPropertyValue(name)}`),
+])"""
+
+
+@pytest.fixture(scope="module")
+def cards():
+    noise = np.random.default_rng(0).normal(size=(6, 300, 300))
+    noise[0, 150, 150] = np.nan
+    views = [
+        nbviz.tensor(noise[0], names=["$a$", "<b>"]),
+        nbviz.tensor(noise),
+        nbviz.tensor(noise[:2, :3, :3]),
+        nbviz.tensor(noise.reshape(2, 3, 300, 300)[..., :16, :16], images=True),
+        nbviz.tensor({"$w$": noise[0], "bias": np.zeros(3), "step": 3}),
+    ]
+    return [view._repr_html_() for view in views]
+
+
+def test_cards_are_whole_when_untrusted_in_both_themes(lab, page, cards):
+    path = lab.write("cards.ipynb", "")
+    notebook = nbformat.read(path, 4)
+    canary = '<p class="canary"><style></style></p>'
+    notebook.cells[0].outputs = [
+        nbformat.v4.new_output("display_data", {"text/html": html}) for html in [*cards, canary]
+    ]
+    nbformat.write(notebook, path)
+    page.set_content("".join(cards))
+    written = [card.evaluate(LOOK) for card in page.locator(".nbviz-tensor").all()]
+
+    lab.open(page, "cards.ipynb")
+    drawn = page.locator(".nbviz-tensor")
+    expect(page.locator(".canary")).to_have_count(1)
+    expect(page.locator(".canary style")).to_have_count(0)
+    for card, expected in zip(drawn.all(), written, strict=True):
+        assert card.evaluate(LOOK) == expected
+    assert drawn.locator("img").evaluate_all("all => all.every(image => image.naturalWidth)")
+    expect(drawn.first).to_contain_text("$a$")
+    expect(drawn.last).to_contain_text("$w$")
+    drawn.first.get_by_text("Values", exact=True).click()
+    expect(drawn.first.locator("pre")).to_be_visible()
+
+    for theme, is_light in (("Light", True), ("Dark", False)):
+        lab.command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-light", str(is_light).lower())
+        expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+        picture = screenshot(drawn.first.get_by_alt_text("heat map"))
+        assert (np.abs(picture - (232, 0, 232)).sum(-1) < 9).any(), "the NaN does not show"
+        title = screenshot(drawn.first.locator("b").first).mean(-1)
+        assert (np.median(title) > 128) == is_light
+        assert np.ptp(title) > 150, "the text does not stand out"
+    lab.command(page, "apputils:change-theme", theme="JupyterLab Light")
+
+
+def test_compact_cards_fit_a_narrow_panel(page):
+    noise = np.random.default_rng(0).normal(size=(16, 64, 3072))
+    arrays = [noise, noise[0], noise[0, :16], noise[0, 0], noise[0, :4, :4] * 1e-9j]
+    arrays += [np.full(8, 2**62), noise * 10.0 ** -np.arange(16)[:, None, None]]
+    for array in arrays:
+        card = card_html(summarize(array), compact=True)
+        page.set_content(f'<main style="width:310px">{card}</main>')
+        assert page.locator("main").evaluate("panel => panel.scrollWidth") == 310
+
+
+def screenshot(element):
+    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB")).astype(int)
