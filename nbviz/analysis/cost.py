@@ -176,7 +176,7 @@ def _control(op: Op) -> int:
     name = family(op.type)
     if name == "scan":
         body = sum(map(_flops_with_bodies, op.blocks[0].ops))
-        return (int(op.attrs["length"]) - 1) * body
+        return max(int(op.attrs["length"]) - 1, 0) * body
     if name in ("cond", "conditionalblock", "if", "loop", "recurrent", "while", "whileloop"):
         raise _Unknown  # How often a body runs depends on the data.
     return 0

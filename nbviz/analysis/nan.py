@@ -161,5 +161,6 @@ def _has_inf(summary: Summary | None) -> bool:
 
 
 def _describe(op: Op) -> str:
-    scope = f" in {'.'.join(op.scope)}" if op.scope else ""
+    path = ".".join(op.scope)
+    scope = f" in {'layer ' if path[:1].isdigit() else ''}{path}" if path else ""
     return f"{op.type}{scope} ({op.location})" if op.location else f"{op.type}{scope}"

@@ -6,7 +6,7 @@ from jax.extend import core
 
 from nbviz.program import Program
 from nbviz.readers import Call
-from nbviz.readers.jax.function import trace_function, trace_jaxpr
+from nbviz.readers.jax.function import trace_function
 from nbviz.readers.jax.jaxpr import read_jaxpr
 
 
@@ -20,5 +20,5 @@ def load(source: object) -> Program | None:
 
 def trace(source: object, call: Call) -> Program | None:
     if isinstance(source, core.ClosedJaxpr):
-        return trace_jaxpr(source, call)
+        source = core.jaxpr_as_fun(source)
     return trace_function(source, call) if callable(source) else None

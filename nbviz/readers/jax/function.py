@@ -10,10 +10,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend import core
 
 from nbviz.errors import NbvizError
-from nbviz.program import Op, Program, Role, Var
+from nbviz.program import Op, Program, Role
 from nbviz.readers import Call
 from nbviz.readers.jax.gradients import add_gradients
 from nbviz.readers.jax.jaxpr import read_jaxpr
@@ -64,10 +63,6 @@ def trace_function(function: Any, call: Call) -> Program:
     _name_fetches(program, _paths("out", output) + _paths("loss", loss))
     _run(program, [name for name, _ in inputs], arrays, call)
     return program
-
-
-def trace_jaxpr(jaxpr: Any, call: Call) -> Program:
-    return trace_function(core.jaxpr_as_fun(jaxpr), call)
 
 
 def _traced_positions(leaves: list[Any]) -> list[int]:
@@ -121,8 +116,7 @@ def _staging_failure(
     """JAX gives up no part of a jaxpr that it could not finish, so only the inputs remain."""
     program = read_jaxpr(jax.make_jaxpr(lambda *tracers: ())(*arrays), inputs)
     program.name = name
-    operands: list[Var] = program.feeds
-    op = Op("raise", {var.name: [var] for var in operands})
+    op = Op("raise", {var.name: [var] for var in program.feeds})
     frames = traceback.extract_tb(error.__traceback__)
     users = [f for f in frames if not f.filename.startswith((*jax.__path__, __file__))]
     op.location = source_line(users[-1].filename, users[-1].lineno) if users else None

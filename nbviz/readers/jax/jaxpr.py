@@ -13,9 +13,7 @@ from jax.extend import core, source_info_util
 from nbviz.program import Block, Op, Program, Role, Var
 from nbviz.readers.tracing import callable_name, plain, source_line
 
-CALLS = frozenset(
-    {"call", "closed_call", "custom_jvp_call", "custom_vjp_call", "jit", "pjit", "remat2"}
-)
+CALLS = frozenset({"call", "closed_call", "custom_jvp_call", "custom_vjp_call", "jit", "remat2"})
 """Primitives that run their body once, on their own operands."""
 
 _FRAME = re.compile(r"(.*):(\d+):\d+ ")

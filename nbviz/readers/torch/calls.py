@@ -76,14 +76,16 @@ def overwritten(function: Function, arguments: dict[str, Any]) -> list[torch.Ten
     return list(flat_tensors(targets))
 
 
-def quietly_overwritten(name: str, arguments: dict[str, Any]) -> list[torch.Tensor]:
+def quietly_overwritten(arguments: dict[str, Any]) -> list[torch.Tensor]:
     """State that the call may update as a side effect, which no schema declares."""
-    if name == "numpy" or (name.startswith("embedding") and arguments.get("max_norm")):
-        return list(flat_tensors(arguments.get("weight", arguments.get("input"))))
-    if arguments.get("training") is False or "running_mean" not in arguments:
-        slots = ["running_min", "running_max", "scale", "zero_point"] if "obs" in name else []
-    else:
+    if arguments.get("max_norm"):
+        slots = ["weight"]
+    elif "running_min" in arguments:
+        slots = ["running_min", "running_max", "scale", "zero_point"]
+    elif "running_mean" in arguments and arguments.get("training") is not False:
         slots = ["running_mean", "running_var"]
+    else:
+        return []
     return list(flat_tensors([arguments.get(slot) for slot in slots]))
 
 

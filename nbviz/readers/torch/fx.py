@@ -20,12 +20,12 @@ from nbviz.readers.torch.variables import (
     attribute,
     dtype_name,
     index_text,
-    new_var,
     shape_of,
     stored_var,
 )
 from nbviz.readers.tracing import source_line
 
+_UNRECORDED = object()
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _BODY_LABELS = {"cond": ("then", "else"), "while_loop": ("condition", "body")}
 _ROLES: dict[InputKind, Role] = {
@@ -114,8 +114,10 @@ class _GraphReader:
     def _outputs(self, node: fx.Node) -> list[Var]:
         outputs = []
         for position, value in enumerate(tree_leaves(node.args[0])):
-            is_node = isinstance(value, fx.Node)
-            outputs += self._results[value] if is_node else [_literal(f"out[{position}]", value)]
+            if isinstance(value, fx.Node):
+                outputs += self._results[value]
+            else:
+                outputs.append(_literal(f"out[{position}]", value, "constant"))
         return outputs
 
     def _add_call(self, node: fx.Node) -> None:
@@ -138,7 +140,7 @@ class _GraphReader:
             self._add_arguments(op, calls.bind(function, node.args, node.kwargs))
         self._add_bodies(op, node, scope)
         self._results[node] = _declare(node)
-        if "val" not in node.meta or node.meta["val"] is not None or node.users:
+        if _example(node) is not None or node.users:
             op.outputs["out"] = self._results[node]
         self._block.add(op)
 
@@ -187,20 +189,15 @@ class _GraphReader:
 
 def _declare(node: fx.Node) -> list[Var]:
     """The node's results, from what export or `ShapeProp` recorded about them."""
-    if not _is_tuple(node):
-        return [_var(node.name, _example(node))] if _has_example(node) else [Var(node.name)]
-    return [_var(f"{node.name}[{port}]", value) for port, value in enumerate(_example(node))]
-
-
-_EXAMPLE_KEYS = ("val", "example_value", "tensor_meta")
-
-
-def _has_example(node: fx.Node) -> bool:
-    return any(key in node.meta for key in _EXAMPLE_KEYS)
+    example = _example(node)
+    if _is_tuple(node):
+        return [_var(f"{node.name}[{port}]", value) for port, value in enumerate(example)]
+    return [Var(node.name) if example is _UNRECORDED else _var(node.name, example)]
 
 
 def _example(node: fx.Node) -> Any:
-    return next((node.meta[key] for key in _EXAMPLE_KEYS if key in node.meta), None)
+    keys = ("val", "example_value", "tensor_meta")
+    return next((node.meta[key] for key in keys if key in node.meta), _UNRECORDED)
 
 
 def _is_tuple(node: Any) -> bool:
@@ -209,20 +206,16 @@ def _is_tuple(node: Any) -> bool:
 
 
 def _var(name: str, example: Any) -> Var:
-    if isinstance(example, torch.Tensor):
-        var = new_var(name, example)
-        var.absent = None
-        return var
     if hasattr(example, "dtype"):
         return Var(name, shape_of(example.shape), dtype_name(example.dtype))
     return Var(name) if isinstance(example, list | tuple) else _literal(name, example)
 
 
-def _literal(name: str, value: Any) -> Var:
+def _literal(name: str, value: Any, role: Role = "value") -> Var:
     """A value that is no tensor shows in its name: `k = 2`, `mask = None`, `size = s0`."""
     kinds = {"int": "int64", "float": "float64", "bool": "bool"}
     dtype = kinds.get(type(value).__name__.removeprefix("Sym").lower())
-    return Var(f"{name} = {attribute(value)}", () if dtype else None, dtype)
+    return Var(f"{name} = {attribute(value)}", () if dtype else None, dtype, role=role)
 
 
 def _role_of(tensor: torch.Tensor) -> Role:

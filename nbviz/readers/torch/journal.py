@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from nbviz.readers.torch.objects import attributes
+from nbviz.readers.torch.variables import has_values, is_dense
 
 
 class Journal(ExitStack):
@@ -58,10 +59,21 @@ class Journal(ExitStack):
         if not tensor.is_inference() and self._is_new(("version", id(owner))):
             # Otherwise autograd would refuse a backward pass that the user has yet to run.
             self.enter_context(torch.autograd._unsafe_preserve_version_counter(owner))
-        is_dense = tensor.layout is torch.strided
-        place = (tensor.data_ptr(), tensor.shape, tensor.stride()) if is_dense else id(tensor)
+        if not has_values(tensor):
+            return
+        elements = tensor.detach()
+        place: Hashable = id(tensor)
+        if is_dense(tensor):
+            self.keep_property(tensor, "data")  # `resize_` and `t_` change its shape.
+            # An expanded axis repeats one element, and torch refuses to copy into it.
+            elements = elements[tuple(slice(None if step else 1) for step in tensor.stride())]
+            place = tensor.data_ptr(), tensor.shape, tensor.stride()
         if self._is_new(("elements", place)):
-            self.callback(_copy_back, tensor.detach(), tensor.detach().clone())
+            self.callback(_copy_back, elements, elements.clone())
+
+    def keep_array(self, array: np.ndarray[Any, Any]) -> None:
+        """The values of a tensor that is now open to writes from numpy."""
+        self.callback(_copy_array_back, array, array.copy())
 
     def keep_property(self, tensor: torch.Tensor, name: str) -> None:
         """`data`, `grad` or `requires_grad`, before it is set."""
@@ -92,6 +104,11 @@ def _refill(holder: Any, members: Any) -> None:
 def _copy_back(tensor: torch.Tensor, saved: torch.Tensor) -> None:
     with torch.inference_mode(tensor.is_inference()), torch.no_grad():
         tensor.copy_(saved)
+
+
+def _copy_array_back(array: np.ndarray[Any, Any], saved: np.ndarray[Any, Any]) -> None:
+    if not np.array_equal(array, saved, equal_nan=True):  # Its memory may be read-only.
+        array[...] = saved
 
 
 def _cut_history(tensor: torch.Tensor) -> None:

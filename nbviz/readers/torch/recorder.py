@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch._C._dynamo.eval_frame import set_eval_frame
@@ -137,6 +138,8 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             self._failure = error, op
             raise
         self._failure = None
+        if isinstance(result, np.ndarray) and self.tracker.is_users(args[0]):
+            self.journal.keep_array(result)
         if op.type == "add_" and "num_batches_tracked" in op.inputs:
             return result  # This would make every batch norm a group of two ops.
         if "dropout" in op.type and not targets and id(result) in operands:
@@ -144,8 +147,6 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             result = result.view_as(result)
         written = {id(tensor): tensor for tensor in targets}
         made = {id(t): t for t in calls.flat_tensors(result) if id(t) not in operands}
-        if made and len(list(calls.flat_tensors(result))) > len(made) and not written:
-            made = {id(tensor): tensor for tensor in calls.flat_tensors(result)}
         with _unobserved():
             for key, tensor in (written | made).items():
                 self.tracker.add_result(op, debug_unwrap(tensor), in_place=key in written)
@@ -187,7 +188,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             if op.type == "data":
                 targets.append(owner)
             return
-        for tensor in map(debug_unwrap, targets + calls.quietly_overwritten(op.type, arguments)):
+        for tensor in map(debug_unwrap, targets + calls.quietly_overwritten(arguments)):
             if self.tracker.is_users(tensor):
                 journal.keep_elements(tensor)
 

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 
 from nbviz.program import Op, Program, Role, Var
-from nbviz.readers.torch.variables import new_var
+from nbviz.readers.torch.variables import is_dense, new_var
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import summarize
 
@@ -139,19 +139,15 @@ class Tracker:
         self._entries[id(tensor)] = _Entry(weakref.ref(tensor), var, memory, len(memory.writes))
 
     def _memory(self, tensor: torch.Tensor, *, is_users: bool) -> _Memory:
-        if _is_dense(tensor):
+        if is_dense(tensor):
             return self._memories.setdefault(tensor.untyped_storage(), _Memory(is_users))
         entry = self._entry(tensor)
         return entry.memory if entry else _Memory(is_users)
 
 
-def _is_dense(tensor: torch.Tensor) -> bool:
-    return tensor.layout is torch.strided and not tensor.is_nested
-
-
 def _span(tensor: torch.Tensor) -> range:
     """The bytes of its allocation between the tensor's first and last element."""
-    if not _is_dense(tensor):
+    if not is_dense(tensor):
         return range(1)
     reach = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
     start, size = tensor.storage_offset(), tensor.element_size()

@@ -27,6 +27,10 @@ def has_values(tensor: torch.Tensor) -> bool:
     return not (tensor.is_meta or isinstance(tensor, FakeTensor))
 
 
+def is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.layout is torch.strided and not tensor.is_nested
+
+
 def stored_var(name: str, tensor: torch.Tensor, role: Role) -> Var:
     """A `Var` that reads the live tensor when it is asked for its values."""
     var = new_var(name, tensor, role)

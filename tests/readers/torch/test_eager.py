@@ -364,7 +364,8 @@ def test_values_are_let_go_as_in_a_plain_call(trace):
 
     class Layer(nn.Module):
         def forward(self, x):
-            alive.append(weakref.ref(x := x + 1))
+            x = x + 1
+            alive.append(weakref.ref(x.untyped_storage()))
             counts.append(sum(ref() is not None for ref in alive))
             return x
 

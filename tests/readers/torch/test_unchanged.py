@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 import torch
+import torch.utils.checkpoint
 from torch import nn
 
 import nbviz
@@ -129,3 +130,38 @@ def test_summaries_are_of_the_weights_at_the_time_of_the_call(trace):
     program = trace(model, torch.ones(2))
     nn.init.zeros_(model.weight)
     assert program.var("weight").summary.max == 1
+
+
+def test_writes_through_numpy_and_into_expanded_inputs_are_undone(trace):
+    def function(x, wide):
+        x.numpy()[0] = 5
+        return x + wide.fill_(2)
+
+    x, wide = torch.zeros(2), torch.zeros(1).expand(2)
+    assert trace(function, (x, wide)).fetches[0].summary.max == 7
+    assert x.tolist() == wide.tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_quantization_observers_are_as_before(trace):
+    from torch.ao import quantization
+
+    model = nn.Sequential(quantization.FakeQuantize(), quantization.FusedMovingAvgObsFakeQuantize())
+    before = {name: value.tolist() for name, value in model.state_dict().items()}
+    trace(model, torch.randn(8))
+    assert {name: value.tolist() for name, value in model.state_dict().items()} == before
+
+
+def test_a_buffer_that_the_call_resizes_is_as_before(trace):
+    model = nn.Module()
+    model.register_buffer("table", torch.ones(2))
+    model.forward = lambda x: model.table.resize_(2, 3).copy_(x)
+    trace(model, torch.zeros(3))
+    assert model.table.tolist() == [1, 1]
+
+
+def test_loading_an_autograd_graph_does_not_rerun_a_checkpoint():
+    norm, x = nn.BatchNorm1d(2), torch.randn(3, 2, requires_grad=True)
+    y = torch.utils.checkpoint.checkpoint(norm, x, use_reentrant=False)
+    assert "checkpoint" in nbviz.load(y).ops[0].attrs["saved_input"]
+    assert norm.num_batches_tracked == 1
