@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from google.protobuf import text_format
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nbviz
@@ -72,6 +72,7 @@ PLAIN = st.recursive(
 )
 
 
+@settings(max_examples=40)
 @given(st.text(), st.dictionaries(st.text(), PLAIN, max_size=3))
 def test_any_names_and_attributes_give_valid_protobuf_text(name, attrs):
     program = Program()

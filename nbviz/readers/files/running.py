@@ -69,6 +69,8 @@ def _describe(feed: Var) -> str:
 
 def _checked(feed: Var, value: Any) -> NDArray[Any]:
     expected = f"the feed {_describe(feed)}"
+    if feed.dtype in ("sequence", "map", "optional"):
+        raise FeedError(f"{expected} is not a tensor, and only tensors can be fed")
     try:
         array = as_array(value)
         dtype = np.dtype(object if feed.dtype == "string" else feed.dtype or array.dtype)
@@ -134,4 +136,14 @@ def recording(program: Program, call: Call) -> Iterator[Recorder]:
             computed = [var for op in block.ops for var in op.output_vars]
             reason = _IN_A_BODY if block.idx else "the run stopped before this value"
             recorder.explain([*block.args, *computed], reason)
-        yield recorder
+        try:
+            yield recorder
+        finally:
+            if not call.values:
+                for var in stored_weights(program):
+                    var.read = None
+
+
+def stored_weights(program: Program) -> list[Var]:
+    named = (var for block in program.blocks for var in block.vars.values())
+    return [var for var in named if var.role in ("parameter", "buffer")]

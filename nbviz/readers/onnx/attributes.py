@@ -11,6 +11,7 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper
 from nbviz.readers.onnx.facts import dtype_name, from_type
 
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype"})
+_LONGEST_LIST = 64
 _CONSTANT_TYPES = {
     "value_float": TensorProto.FLOAT,
     "value_int": TensorProto.INT64,
@@ -18,13 +19,20 @@ _CONSTANT_TYPES = {
 }
 
 
-def plain(attribute: AttributeProto, convert_message: Callable[[str, Any], Any]) -> Any:
+def plain(
+    attribute: AttributeProto, domain: str, convert_message: Callable[[str, Any], Any]
+) -> Any:
     """The attribute's value. Tensors and graphs go through `convert_message`."""
     if attribute.type == AttributeProto.INT:
         is_dtype = attribute.name in _DTYPE_ATTRIBUTES
         return (is_dtype and dtype_name(attribute.i)) or attribute.i
-    if attribute.type == AttributeProto.INTS:
+    if attribute.type == AttributeProto.INTS and len(attribute.ints) <= _LONGEST_LIST:
         return attribute.ints[:]
+    # Trees and linear models keep their weights in lists.
+    if attribute.type == AttributeProto.INTS:
+        return convert_message(attribute.name, _vector(TensorProto.INT64, attribute.ints))
+    if len(attribute.floats) > (0 if domain == "ai.onnx.ml" else _LONGEST_LIST):
+        return convert_message(attribute.name, _vector(TensorProto.FLOAT, attribute.floats))
 
     def convert(value: Any) -> Any:
         if isinstance(value, float):
@@ -49,8 +57,12 @@ def constant_tensor(attribute: AttributeProto) -> Any:
     if element is None:
         return value
     if isinstance(value, list):
-        return helper.make_tensor("", element, [len(value)], value)
+        return _vector(element, value)
     return helper.make_tensor("", element, [], [value])
+
+
+def _vector(element: int, values: Any) -> TensorProto:
+    return helper.make_tensor("", element, [len(values)], values[:])
 
 
 def with_references_resolved(node: NodeProto, given: Mapping[str, AttributeProto]) -> NodeProto:

@@ -80,7 +80,7 @@ class _Builder:
 
     def sources(self, graph: GraphProto, frame: _Frame, handed: Sequence[Fact]) -> list[Var]:
         """Declare the graph's initializers and inputs, and return the inputs."""
-        stored = [(tensor.name, tensor) for tensor in graph.initializer]
+        stored: list[tuple[str, Any]] = [(tensor.name, tensor) for tensor in graph.initializer]
         sparse = [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
         for name, tensor in (*stored, *sparse):
             var = frame.names[name] = frame.block.vars[name] = self.weights.var(name, tensor)
@@ -133,7 +133,7 @@ class _Builder:
     def computation(self, op: Op, node: Node, frame: _Frame) -> None:
         operator = self.operator(node, frame)
         reads = [self.find(name, frame, op) if name else None for name in node.inputs]
-        given = tuple([var and var.origin for var in reads])
+        given = tuple([var.origin if var else None for var in reads])
 
         def convert(name: str, message: Any) -> Any:
             if not isinstance(message, GraphProto):
@@ -146,7 +146,7 @@ class _Builder:
             return body
 
         for attribute in node.proto.attribute:
-            op.attrs[attribute.name] = attributes.plain(attribute, convert)
+            op.attrs[attribute.name] = attributes.plain(attribute, node.domain, convert)
         function = self.functions and self.functions.get(
             (node.domain, node.type, node.proto.overload)
         )

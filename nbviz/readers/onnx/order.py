@@ -48,7 +48,7 @@ def in_running_order(protos: Sequence[NodeProto]) -> list[Node]:
     pending = list(reversed(range(len(nodes))))
     while pending:
         at = pending[-1]
-        waiting = [other for other in needs[at] if other not in ordered]
+        waiting = [] if at in ordered else [other for other in needs[at] if other not in ordered]
         if not waiting:
             ordered.setdefault(pending.pop(), nodes[at])
         elif at in entered:

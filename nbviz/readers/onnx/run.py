@@ -31,7 +31,9 @@ from nbviz.readers.tracing import failure
 
 _LEAST_GUESS = 2 * 2**20
 _STEP_NAME = re.compile(r"nbviz\.step\.(\d+)")
-_STATUS = re.compile(r"^.*(Status Message:|nbviz\.step\.\d+['\")]*,?)\s*", re.DOTALL)
+_STATUS = re.compile(
+    r".*(Status Message:|Load model from .*? failed:)|^\[ONNXRuntimeError].*? : [A-Z_]+ :"
+)
 _CPP_PLACE = re.compile(r"\S+\.(cc|h):\d+ (.*?\)( const)?( \[with .*?\])? )?")
 
 
@@ -95,6 +97,8 @@ class _Runner:
         self.recorder = recorder
         self.folder = folder
         self.model = weights.skeleton.model
+        # From IR version 4 on, initializers need not be inputs too.
+        self.ir_version = max(self.model.ir_version, 4)
         self.initializers = {tensor.name: tensor for tensor in self.model.graph.initializer}
         self.sparse = {tensor.values.name: tensor for tensor in self.model.graph.sparse_initializer}
         self.live: dict[Var, Any] = {}
@@ -146,7 +150,7 @@ class _Runner:
             else:
                 self.recorder.explain([var], "it is not a tensor")
 
-    def execute(self, path: Path, inputs: dict[Var, Any]) -> list[Any]:
+    def execute(self, path: Path | bytes, inputs: dict[Var, Any]) -> list[Any]:
         options = self.runtime.SessionOptions()
         options.graph_optimization_level = self.runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_cpu_mem_arena = False
@@ -158,31 +162,27 @@ class _Runner:
     def ort_value(self, value: Any) -> Any:
         if not isinstance(value, np.ndarray):
             return value
-        if value.dtype == object:
-            # The runtime makes a value of strings only as the output of a model.
-            node = helper.make_node("Constant", [], ["y"], value=numpy_helper.from_array(value))
-            graph = helper.make_graph(
-                [node], "text", [], [helper.make_empty_tensor_value_info("y")]
-            )
-            model = helper.make_model_gen_version(
-                graph, opset_imports=[helper.make_opsetid("", 13)]
-            )
-            return self.execute(model.SerializeToString(), {})[0]
-        element = helper.np_dtype_to_tensor_dtype(value.dtype)
-        return self.runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(value, element)
+        if value.dtype.isbuiltin == 1 and value.dtype != object:
+            return self.runtime.OrtValue.ortvalue_from_numpy(value)
+        # Text and packed types such as int4 become runtime values only as a model's outputs.
+        model = ModelProto(ir_version=self.ir_version, opset_import=self.model.opset_import)
+        model.graph.name = "feed"
+        model.graph.initializer.append(numpy_helper.from_array(value, "feed"))
+        model.graph.output.add(name="feed")
+        return self.execute(model.SerializeToString(), {})[0]
 
     def stretch_model(
         self, steps: list[_Step], inputs: dict[Var, Any], outputs: list[Var]
     ) -> ModelProto:
-        # From IR version 4 on, initializers need not be inputs too.
-        model = ModelProto(ir_version=max(self.model.ir_version, 4), functions=self.model.functions)
+        model = ModelProto(ir_version=self.ir_version, functions=self.model.functions)
         imports = [entry for f in self.model.functions for entry in f.opset_import]
         by_domain = {entry.domain: entry for entry in (*imports, *self.model.opset_import)}
         model.opset_import.extend(by_domain.values())
         graph = model.graph
         graph.name = "stretch"
+        branching = any(step.op.blocks for step in steps)
         for var, value in inputs.items():
-            graph.input.add(name=_name(var), type=to_type(_fact_of(var, value)))
+            graph.input.add(name=_name(var), type=to_type(_fact_of(var, value, branching)))
         for var in outputs:
             graph.output.add(name=_name(var))
         for var in dict.fromkeys(var for step in steps for var in step.needs):
@@ -219,7 +219,7 @@ class _Runner:
             if place is None:
                 return
             whole = None if isinstance(place, Span) else place()
-            raw = place.read() if isinstance(place, Span) else whole.raw_data
+            raw: Any = place.read() if isinstance(place, Span) else whole and whole.raw_data
         except FileError as error:
             raise FileError(
                 f"cannot run {self.program.name} without {tensor.name}: {error}"
@@ -245,14 +245,17 @@ def _name(var: Var | None) -> str:
     """The names inside a function repeat with each call, so they get the op's place."""
     if var is None:
         return ""
-    inside = var.producer is not None and "." in var.producer.id.rpartition("#")[2]
-    return f"{var.producer.id}:{var.name}" if inside else var.name
+    place = var.producer.id.rpartition("#")[2] if var.producer else ""
+    return f"{place}:{var.name}" if "." in place else var.name
 
 
-def _fact_of(var: Var, value: Any) -> Fact:
-    if isinstance(value, np.ndarray) or isinstance(var.origin.element, bytes):
-        return Fact(var.origin.element, var.shape and (None,) * len(var.shape))
-    return Fact(value.element_type(), (None,) * len(value.shape()))
+def _fact_of(var: Var, value: Any, branching: bool) -> Fact:
+    if isinstance(var.origin.element, bytes):
+        return Fact(var.origin.element)
+    element = var.origin.element if isinstance(value, np.ndarray) else value.element_type()
+    # With real sizes, the runtime would reject a branch that is not meant for these sizes.
+    vague = branching and var.shape and element != TensorProto.INT64
+    return Fact(element, (None,) * len(var.shape or ()) if vague else var.shape)
 
 
 def _tensors(message: Any) -> Iterator[TensorProto]:
@@ -272,4 +275,5 @@ def _to_array(value: Any) -> NDArray[Any]:
 
 
 def _cause(error: Exception) -> str:
-    return " ".join(_CPP_PLACE.sub("", _STATUS.sub("", str(error))).split())
+    message = _STEP_NAME.sub("this node", _STATUS.sub("", str(error)))
+    return " ".join(_CPP_PLACE.sub("", message).split())

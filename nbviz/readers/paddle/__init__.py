@@ -46,7 +46,7 @@ def read_desc_file(file: StoredFile) -> Program:
 def read_pir_file(file: StoredFile) -> Program:
     program = pir.read_pir(pir.parse(file.read(0, file.size).tobytes()), _name(file))
     training.group_by_phase(program, training.pir_phases(program.global_block().ops))
-    return _with_weights(program, file, pir.stored_vars(program))
+    return _with_weights(program, file, program.parameters)
 
 
 def _with_weights(program: Program, file: StoredFile, stored: list[Var]) -> Program:
@@ -64,7 +64,7 @@ def _run_file(file: StoredFile, is_pir: bool, call: Call) -> Program:
     from nbviz.readers.paddle.run import run
 
     if is_pir:
-        return run(read_pir_file(file), call, deserialize_pir(file))
+        return run(read_pir_file(file), call, partial(deserialize_pir, file))
     return run(read_desc_file(file), call)
 
 

@@ -24,7 +24,7 @@ from nbviz.readers.paddle.pir import parse
 _CAUSE = re.compile(r"^\s*(?:\(\w+\) |\w+Error: )(.*?)(?=\(at |\Z)", re.DOTALL | re.MULTILINE)
 _FLAGS = ["FLAGS_enable_pir_api", "FLAGS_enable_pir_in_executor"]
 # These would write over the user's checkpoints.
-_SAVING_OPS = ("save", "save_combine")
+SAVING_OPS = ("save", "save_combine")
 
 
 @contextmanager
@@ -127,7 +127,7 @@ class LegacyExecutor(Executor):
         last_write = {var.name: var for op in ops for var in op.output_vars}
         names = {var: var.name for var in wanted}
         for op in ops:
-            if op.type not in ("feed", *FETCH_OPS, *_SAVING_OPS):
+            if op.type not in ("feed", *FETCH_OPS, *SAVING_OPS):
                 block.ops.add().CopyFrom(op.origin)
             for var in op.output_vars:
                 # A fetch sees only the last value of a name, so earlier ones are copied aside.
@@ -165,9 +165,11 @@ class PirExecutor(Executor):
         copy = self.source.clone()
         block = copy.global_block()
         pairs = list(zip(self.program.global_block().ops, block.ops, strict=True))
-        # Saved fetch ops beside new ones crash the executor.
+        # Saved fetch ops beside new ones crash the executor, and `set_parameter` confuses it.
         for at, (op, live) in reversed(list(enumerate(pairs))):
-            if at >= stop or op.type in ("fetch", *_SAVING_OPS):
+            if at >= stop or op.type in ("fetch", "set_parameter", *SAVING_OPS):
+                if op.type == "fetch":
+                    live.result(0).replace_all_uses_with(live.operand_source(0))
                 block.remove_op(live)
         probes = dict.fromkeys(wanted)
         probe = paddle._pir_ops.shape if shapes_only else paddle._pir_ops.assign

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import copy
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -19,6 +19,8 @@ from nbviz.program import Program, Var
 from nbviz.readers import Call
 from nbviz.readers.files.running import as_array
 from nbviz.readers.paddle import live
+from nbviz.readers.paddle.executors import static_mode
+from nbviz.readers.paddle.live_pir import paired_ops, read_live_pir
 from nbviz.readers.tracing import callable_name, named_arguments
 
 Scope = tuple[str, ...]
@@ -59,23 +61,30 @@ def load(source: Any) -> Program:
 
 def trace(source: Any, call: Call) -> Program:
     feeds: dict[str, Any] = {}
+
+    def describe(value: Any, path: str) -> Any:
+        if not isinstance(value, paddle.Tensor | np.ndarray):
+            return value
+        feeds[path] = array = as_array(value)
+        return paddle.static.InputSpec(array.shape, array.dtype.name, path, stop_gradient=True)
+
     arguments = named_arguments(_plain_function(source), call)
-    specs = [_specs(value, name, feeds) for name, value in arguments.items()]
+    specs = [_map_leaves(describe, value, name) for name, value in arguments.items()]
     by_name = dict(zip(call.kwargs, specs[len(call.args) :], strict=True))
     program, converted = _convert(source, tuple(specs[: len(call.args)]), by_name)
-    return live.run_live(program, dataclasses.replace(call, args=(), kwargs=feeds), converted)
+    return live.run_live(
+        program, dataclasses.replace(call, args=(), kwargs=feeds), lambda: converted
+    )
 
 
-def _specs(value: Any, name: str, feeds: dict[str, Any]) -> Any:
-    """The argument with each tensor replaced by its description, and put in `feeds`."""
-    if isinstance(value, paddle.Tensor | np.ndarray):
-        feeds[name] = array = as_array(value)
-        return paddle.static.InputSpec(array.shape, array.dtype.name, name, stop_gradient=True)
+def _map_leaves(function: Callable[[Any, str], Any], value: Any, path: str) -> Any:
+    """Apply `function` to each leaf of nested containers, with a path such as `out["a"][0]`."""
     if isinstance(value, dict):
-        return {key: _specs(member, f'{name}["{key}"]', feeds) for key, member in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_specs(each, f"{name}[{at}]", feeds) for at, each in enumerate(value))
-    return value
+        return {key: _map_leaves(function, each, f'{path}["{key}"]') for key, each in value.items()}
+    if not isinstance(value, list | tuple):
+        return function(value, path)
+    members = [_map_leaves(function, each, f"{path}[{at}]") for at, each in enumerate(value)]
+    return getattr(value, "_make", type(value))(members)
 
 
 def _plain_function(source: Any) -> Any:
@@ -88,13 +97,13 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     root = source if isinstance(source, paddle.nn.Layer) else getattr(function, "__self__", None)
     layers = root.sublayers(include_self=True) if isinstance(root, paddle.nn.Layer) else []
     name = callable_name(root if layers else function)
-    target = source if root is source else function
+    target: Any = source if root is source else function
 
     def entry(args: Any, kwargs: Any) -> Any:
         # Called from here, the target may have any signature, and a layer's hooks run.
         return target(*args, **kwargs)
 
-    with _restored(layers), paddle.utils.unique_name.guard():
+    with _restored(layers), static_mode(pir=True):
         scopes = _ScopeLog(root) if layers else None
         static = paddle.jit.to_static(entry, full_graph=True, backend=None)
         try:
@@ -102,17 +111,30 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
         except Exception as error:
             raise NbvizError(f"Paddle cannot convert {name} to a program: {error}") from error
     converted = concrete.main_program
-    program = live.read_pir(converted, name)
+    program = read_live_pir(converted, name)
     variables: dict[int, Var] = {}
-    for op, live_op in live.paired_ops(program.global_block(), converted.global_block()):
+    for op, live_op in paired_ops(program.global_block(), converted.global_block()):
         for value, slot in zip(live_op.results(), op.outputs.values(), strict=True):
             variables.update((value.hash(), var) for var in slot)
     if scopes:
         scopes.apply(program, converted)
-    outputs = paddle.utils.flatten(concrete.outputs)
-    program.fetches = [variables[v.hash()] for v in outputs if isinstance(v, paddle.pir.Value)]
-    for tensor, value in zip(*concrete.parameters, strict=True):
-        var = variables[value.hash()]
+    # Paddle wraps a lone result in a list.
+    outputs = concrete.outputs[0] if len(concrete.outputs or ()) == 1 else concrete.outputs
+
+    def fetch(value: Any, path: str) -> None:
+        if isinstance(value, paddle.pir.Value):
+            var = variables[value.hash()]
+            program.fetches.append(var)
+            if var.name.startswith("%"):
+                program.global_block().vars[path] = program.global_block().vars.pop(var.name)
+                var.name = path
+
+    _map_leaves(fetch, outputs, "out")
+    # A layer from `jit.load` names its weights in its program without registering them.
+    held = [tensor for layer in layers for tensor in layer._parameters.values()]
+    tensors = {each.name: each for each in (*held, *concrete.parameters[0]) if each is not None}
+    for var in program.parameters:
+        tensor = tensors[var.name]
         var.read = partial(as_array, tensor)
         if not isinstance(tensor, paddle.base.framework.EagerParamBase):
             var.role = "buffer"
@@ -165,7 +187,7 @@ class _ScopeLog:
         marker.erase()
 
     def apply(self, program: Program, converted: Any) -> None:
-        pairs = list(live.paired_ops(program.global_block(), converted.global_block()))
+        pairs = list(paired_ops(program.global_block(), converted.global_block()))
         for op, live_op in pairs:
             op.scope = self.scopes[bisect.bisect(self.first_ids, live_op.id()) - 1]
         for op, _ in reversed(pairs):

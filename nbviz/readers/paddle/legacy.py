@@ -100,7 +100,7 @@ class _Builder:
 
     def visible_blocks(self, block: Block) -> list[int]:
         """Where names are looked up. The body of a gradient op also sees its forward body."""
-        visible = []
+        visible: list[int] = []
         idx = block.idx
         while idx >= 0:
             desc = self.desc.blocks[idx]

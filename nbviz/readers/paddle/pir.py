@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
 from nbviz.errors import NbvizError
@@ -15,6 +17,8 @@ from nbviz.readers.paddle import slots
 from nbviz.readers.paddle.common import shape_of, shortest_float32, take_constants, take_scope
 
 FORMAT = "Paddle PIR"
+FLAGS = ("is_distributed", "is_parameter", "need_clip", "persistable", "stop_gradient", "trainable")
+"""The attributes that describe an op's results, in the order that a parameter stores them."""
 
 _DTYPES = {
     "ui8": "uint8",
@@ -28,8 +32,6 @@ _DTYPES = {
 }
 _PLACES = {0: "undefined", 1: "cpu", 2: "gpu"}
 _BODY_LABELS = {"if": ("then", "else"), "pylayer": ("forward", "backward")}
-_PARAMETER_FLAGS = ("is_distributed", "is_parameter", "need_clip")
-_RESULT_FLAGS = ("persistable", "stop_gradient", "trainable")
 
 
 def parse(data: bytes) -> Any:
@@ -44,11 +46,15 @@ def parse(data: bytes) -> Any:
 
 
 def read_pir(document: Any, name: str) -> Program:
-    """The program, not yet grouped by phase: a live one first learns its scopes."""
     program = Program(name, format=FORMAT)
     (region,) = document["program"]["regions"]
     (top,) = region["blocks"]
     _Builder(program).fill(program.global_block(), top, depth=0)
+    find_ports(program)
+    return program
+
+
+def find_ports(program: Program) -> None:
     ops = program.global_block().ops
     feeds = in_column_order([op for op in ops if op.type == "feed"])
     feeds += [op for op in ops if op.type == "data"]
@@ -57,12 +63,23 @@ def read_pir(document: Any, name: str) -> Program:
         program.fetches += [var for var in op.output_vars if var.role == "value"] or op.input_vars
     for block in program.blocks:
         block.vars = {var.name: var for var in block.vars.values()}
-    return program
 
 
-def stored_vars(program: Program) -> list[Var]:
-    """The variables whose values are saved with the program."""
-    return [op.output_vars[0] for op in program.ops if op.type == "parameter"]
+def add(block: Block, op: Op) -> None:
+    """Append an op, and act on what its type means for its values."""
+    if op.type == "yield":
+        block.results = op.input_vars
+    elif op.type == "parameter":
+        (var,) = op.output_vars
+        var.name, var.role = op.attrs["parameter_name"], "parameter"
+        block.program.parameters.append(var)
+    _name_ports(op)
+    take_constants(op)
+    block.add(op)
+
+
+def body_labels(op: Op) -> Iterator[str]:
+    return chain(_BODY_LABELS.get(op.type, ()), repeat("body"))
 
 
 class _Builder:
@@ -77,18 +94,13 @@ class _Builder:
         block.vars.update((var.name, var) for var in block.args)
         for entry in source["ops"]:
             op = self.parameter(entry) if entry["#"] == "p" else self.op(entry, block, depth)
-            if op.type == "yield":
-                block.results = op.input_vars
-            block.add(op)
+            add(block, op)
 
     def parameter(self, entry: Any) -> Op:
         *flags, name = entry["A"]
         var = self.define(entry["O"]["%"], entry["O"]["TT"])
-        var.name, var.role = name, "parameter"
-        stated = [*zip(_PARAMETER_FLAGS, flags, strict=False)]
-        stated += zip(_RESULT_FLAGS, entry.get("OA", ()), strict=False)
+        stated = zip(FLAGS, [*flags, *entry.get("OA", ())], strict=False)
         var.origin.details = {flag: bool(value) for flag, value in stated}
-        self.program.parameters.append(var)
         return Op("parameter", outputs={"out": [var]}, attrs={"parameter_name": name})
 
     def op(self, entry: Any, block: Block, depth: int) -> Op:
@@ -100,22 +112,17 @@ class _Builder:
         for slot, id in zip(slots.input_names(op.type, len(ids)), ids, strict=True):
             op.inputs[slot] = [self.find(id, op)] if id else []
         bodies = [body for region in entry.get("regions", ()) for body in region["blocks"]]
-        labels = iter(_BODY_LABELS.get(op.type, ()))
-        for body in bodies:
-            op.blocks.append(self.program.create_block(block, next(labels, "body")))
+        for label, body in zip(body_labels(op), bodies, strict=False):
+            op.blocks.append(self.program.create_block(block, label))
             self.fill(op.blocks[-1], body, depth + 1)
         results = entry.get("O", ())
         flags = {attr["N"]: _plain(attr["N"], attr["AT"]) for attr in entry.get("OA", ())}
         for at, slot in enumerate(slots.output_names(len(results))):
             var = self.define(results[at]["%"], results[at]["TT"])
             var.origin.details = {
-                flag: each[at]
-                for flag, each in flags.items()
-                if flag in _RESULT_FLAGS and each[at:]
+                flag: each[at] for flag, each in flags.items() if flag in FLAGS and each[at:]
             }
             op.outputs[slot] = [] if results[at]["TT"]["#"] == "NULL" else [var]
-        _name_ports(op)
-        take_constants(op)
         return op
 
     def define(self, id: int, type: Any) -> Var:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,14 @@ from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Var, has_feed_operators, has_fetch_operators
 from nbviz.readers import Call
 from nbviz.readers.files import running
-from nbviz.readers.paddle.executors import Executor, LegacyExecutor, PirExecutor, cause, to_array
+from nbviz.readers.paddle.executors import (
+    SAVING_OPS,
+    Executor,
+    LegacyExecutor,
+    PirExecutor,
+    cause,
+    to_array,
+)
 from nbviz.readers.paddle.legacy import FETCH_OPS
 from nbviz.readers.tracing import failure
 
@@ -22,16 +29,16 @@ _NO_VALUE = "Paddle computed no value for it in this run"
 _UNFETCHED_SLOTS = ("XShape", "ReserveSpace", "xshape", "reserve_space")
 
 
-def run(program: Program, call: Call, pir_source: Any = None) -> Program:
+def run(program: Program, call: Call, get_pir: Callable[[], Any] | None = None) -> Program:
     """Fill in `program`, which was read for this run. PIR also needs Paddle's own program."""
-    _check_ports(program)
+    _check_runnable(program)
     arrays = running.bind_feeds(program.feeds, call)
     weights = _weights(program)
     feeds = _with_sequence_lengths(arrays, call)
     executor = (
         LegacyExecutor(program, weights, feeds)
-        if pir_source is None
-        else PirExecutor(program, weights, feeds, pir_source)
+        if get_pir is None
+        else PirExecutor(program, weights, feeds, get_pir())
     )
     with running.recording(program, call) as recorder:
         for var, array in arrays.items():
@@ -50,11 +57,13 @@ def run(program: Program, call: Call, pir_source: Any = None) -> Program:
     return program
 
 
-def _check_ports(program: Program) -> None:
+def _check_runnable(program: Program) -> None:
     block = program.global_block()
     for op in block.ops:
         if op.problem:
             raise NbvizError(f"cannot run {program.name}, because of {op.id}: {op.problem}")
+    if any(op.type in SAVING_OPS for body in program.blocks[1:] for op in body.ops):
+        raise NbvizError(f"cannot run {program.name}: a loop or branch in it would write a file")
 
     def holder(ops: Iterator[Op]) -> str:
         operands = (var for op in ops for var in (*op.input_vars, *op.output_vars))
@@ -92,10 +101,10 @@ def _record(executor: Executor, ops: list[Op], recorder: running.Recorder) -> No
                     wanted.append(var)
                 else:
                     recorder.explain([var], "it is not a tensor with values")
-    place = {op: at for at, op in enumerate(ops)}
+    place = {var: at for at, op in enumerate(ops) for var in op.output_vars}
     batches = _batches(executor, ops, wanted)
     for batch in batches:
-        stop = len(ops) if batch is batches[-1] else place[batch[-1].producer] + 1
+        stop = len(ops) if batch is batches[-1] else place[batch[-1]] + 1
         for var, tensor in zip(batch, executor.run(stop, batch), strict=True):
             array = to_array(tensor)
             if array is None:
@@ -129,8 +138,11 @@ def _batches(executor: Executor, ops: list[Op], wanted: list[Var]) -> list[list[
 
 def _sizes(executor: Executor, ops: list[Op], wanted: list[Var]) -> list[int]:
     """Element counts: guessed if that shows that all fit, and otherwise measured in a run."""
-    longest = max((dim for var in executor.feeds for dim in var.shape or ()), default=1)
-    sizes = {var: math.prod(longest if d is None else d for d in var.shape or ()) for var in wanted}
+    fed = [dim for var in executor.feeds for dim in var.shape or () if isinstance(dim, int)]
+    longest = max(fed, default=1)
+    sizes = {
+        v: math.prod(d if isinstance(d, int) else longest for d in v.shape or ()) for v in wanted
+    }
     if 4 * sum(sizes.values()) > running.MEMORY_BUDGET:
         # Asking for the shape of a value that was never computed fails the whole run.
         sure = {var for op in ops if op.type != "select_input" for var in op.input_vars}

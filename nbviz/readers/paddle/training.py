@@ -102,6 +102,14 @@ class _Linker:
     def __init__(self, forward: list[Op]) -> None:
         self.named = {var.name: var for op in forward for var in op.output_vars}
         self.touching: dict[tuple[str, Var], list[Op]] = defaultdict(list)
+        self.owners = {each: op for op in forward for body in op.blocks for each in body.ops}
+        # A body hands its values to its gradient body through a stack.
+        self.pushed = {
+            op.input_vars[0].producer: op.input_vars[1:]
+            for op in forward
+            if op.type == "tuple_push"
+        }
+        self.popped: dict[Var, Var] = {}
         for op in forward:
             for var in (*op.input_vars, *op.output_vars):
                 self.touching[op.type.removesuffix("_"), var].append(op)
@@ -111,16 +119,22 @@ class _Linker:
     def link(self, backward: list[Op]) -> None:
         for op in backward:
             values = [value for var in op.input_vars if (value := self.value_of(var))]
-            if op.type == "full_like" and not values:
+            if op.type == "tuple_pop":
+                pushed = self.pushed.get(op.input_vars[0].producer, ())
+                self.popped.update(zip(op.output_vars, pushed, strict=False))
+            elif op.type == "full_like" and not values:
                 self.gradient_of.update(zip(op.output_vars, op.input_vars, strict=False))
             elif op.type in _SUMS and values and (len(set(values)) == 1 or op.type == "combine"):
                 # Either a sum for one value, or the gradients of a list gathered for its op.
                 self.gradient_of.update(dict.fromkeys(op.output_vars, values[0]))
-            else:
+            elif not op.blocks:
                 op.forward = self.forward_of(op, values)
                 if op.forward:
                     self.linked.add(op.forward)
                     self.note_gradients(op, op.forward)
+        for op in reversed(backward):
+            inner = (each.forward for body in op.blocks for each in body.ops)
+            op.forward = next((self.owners[f] for f in inner if f in self.owners), op.forward)
 
     def value_of(self, gradient: Var) -> Var | None:
         name, marked, _ = gradient.name.partition("@GRAD")
@@ -135,9 +149,8 @@ class _Linker:
         for producer in producers:
             if producer.type.removesuffix("_") == kind:
                 return producer
-        shared = Counter(
-            each for var in op.input_vars for each in self.touching.get((kind, var), ())
-        )
+        saved = [self.popped.get(var, var) for var in op.input_vars]
+        shared = Counter(each for var in saved for each in self.touching.get((kind, var), ()))
         unlinked = [each for each in reversed(shared) if each not in self.linked]
         return max(unlinked or shared, key=shared.__getitem__, default=None)
 
@@ -149,7 +162,7 @@ class _Linker:
             for gradient in slot:
                 name, marked, _ = gradient.name.partition("@GRAD")
                 for value in [by_name.get(name)] if marked else inputs[at : at + 1]:
-                    if value:
+                    if value and (marked or value.shape == gradient.shape):
                         self.gradient_of[gradient] = value
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,7 +17,6 @@ from nbviz.program import Var
 from nbviz.program.desc import DTYPES, TensorDesc
 from nbviz.readers.files.stored import FileError, StoredFile
 
-_COMBINED_NAMES = ("__params__", "params")
 _MAX_LOD_LEVELS = 64
 _MAX_DESC_BYTES = 1024
 
@@ -32,21 +32,24 @@ def attach_weights(model: StoredFile, stored: list[Var]) -> None:
     """Set `read` on each stored variable, or else `absent`."""
     # Records carry no names: they are in the order of the names.
     stored = sorted(stored, key=lambda var: var.name)
-    folder, expected = model.path.parent, f"{model.path.stem}.pdiparams"
-    beside = {entry.name.lower(): entry for entry in folder.iterdir()}
-    beside |= {entry.name: entry for entry in folder.glob("*.pdiparams")}
-    combined = [name for name in (expected, expected.lower(), *_COMBINED_NAMES) if name in beside]
-    if combined:
-        _attach(lambda: StoredFile(beside[combined[0]]), stored)
-    elif any(var.name.lower() in beside for var in stored):
+    stem = model.path.stem
+    expected = "__params__" if stem == "__model__" else f"{stem}.pdiparams"
+    entries = list(model.path.parent.iterdir())
+    beside = {entry.name.lower(): entry for entry in entries} | {e.name: e for e in entries}
+    combined = [name for name in (expected, expected.lower(), "params") if name in beside]
+    if combined and not beside[combined[0]].is_dir():
+        _attach(partial(StoredFile, beside[combined[0]]), stored)
+    elif any(var.name in beside for var in stored):
         for var in stored:
             _attach(partial(model.sibling, var.name), [var])
     else:
+        pickled = f"{stem}.pdparams"
+        instead = f", and {pickled} is a pickle, which is never opened" if pickled in beside else ""
         for var in stored:
-            var.absent = f"neither {expected} nor a file for each variable lies beside the model"
+            var.absent = f"{expected} is missing{instead}"
 
 
-def _attach(find_file: Any, variables: list[Var]) -> None:
+def _attach(find_file: Callable[[], StoredFile], variables: list[Var]) -> None:
     """All or nothing, since one wrong record means that the others are not theirs either."""
     try:
         file = find_file()

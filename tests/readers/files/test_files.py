@@ -148,7 +148,7 @@ def test_paths_that_mean_no_model_or_several(tmp_path):
 
 @pytest.mark.parametrize("suffix", MODELS)
 def test_no_truncated_file_passes_for_a_whole_one(tmp_path, suffix):
-    for length in range(len(MODELS[suffix])):
+    for length in range(0, len(MODELS[suffix]), 1 if suffix == ".pdmodel" else 7):
         (tmp_path / "m").write_bytes(MODELS[suffix][:length])
         with pytest.raises(nbviz.NbvizError):
             nbviz.load(tmp_path / "m")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
 import nbviz
+from nbviz.program import page_text
 
 
 def load(source):
@@ -130,6 +131,13 @@ def test_odd_names_stay_as_they_are(save, name):
         name,
         (name,),
     )
+
+
+def test_the_weights_of_a_linear_model_are_a_tensor():
+    node = helper.make_node("LinearRegressor", [], ["y"], domain="ai.onnx.ml", coefficients=[1.5])
+    program = load(helper.make_model(helper.make_graph([node], "g", [], [])))
+    assert program.ops[0].attrs["coefficients"].read().tolist() == [1.5]
+    assert "1.5" not in page_text(program, True, values=False)
 
 
 def test_a_long_chain_needs_no_recursion():

@@ -43,7 +43,7 @@ def test_minilm_equals_a_plain_run(minilm, monkeypatch):
 def test_pipers_inferred_shapes_are_the_real_ones(piper):
     program = nbviz.trace(piper, (np.ones((1, 9), "int64"), [9], [0.6, 1, 0.8]), values=False)
     assert_inference_holds(nbviz.load(piper), program, {"batch_size": 1, "phonemes": 9})
-    assert not program.fetches[0].is_summarized
+    assert not any(var.summary for var in (*program.fetches, *program.parameters))
 
 
 @given(st.integers(1, 5), *[st.integers(-7, 7)] * 2, st.integers(-3, 3).filter(bool))
@@ -92,6 +92,18 @@ def test_sequences_text_and_bfloat16_pass_through(model, budget):
     assert program.var("y").dtype == "bfloat16"
     np.testing.assert_array_equal(program.var("y").read().astype("float32"), X.reshape(1, 6))
     assert program.var("n").read().tolist() == [12, 3]
+
+
+def test_packed_feeds_and_outputs_keep_their_values(model):
+    text = "g (int4[3] x) => (y) { f = Cast <to = 1> (x)  n = Neg(f)  y = Cast <to = 22> (n) }"
+    program = nbviz.trace(model(text, 21), np.array([1, -2, 7], ml_dtypes.int4), values="full")
+    assert program.var("f").read().tolist() == [1, -2, 7]
+    assert program.var("y").read().tolist() == [-1, 2, -7]
+
+
+def test_sizes_reach_resize_from_an_earlier_stretch(model, budget):
+    text = "g (float[2, 3] x, int64[2] s) => (y) { t = Add(s, s)  y = Resize(x, , , t) }"
+    assert nbviz.trace(model(text), (X, [2, 3])).fetches[0].shape == (4, 6)
 
 
 def test_a_failing_node_is_marked_and_earlier_values_are_kept(model, budget):

@@ -49,6 +49,7 @@ def test_values_equal_a_plain_call_and_ops_are_grouped_by_sublayer(paddle, net, 
     program.validate()
     np.testing.assert_allclose(program.fetches[0].read(), net(x, **kwargs)["out"].numpy(), 1e-5)
     assert [var.name for var in program.feeds] == ["x", 'extras["shift"]']
+    assert program.fetches == [program.var('out["out"]')]
     matmuls = [op for op in program.ops if op.type in ("matmul", "linear_v2")]
     assert [op.scope for op in matmuls] == [
         ("stem", "stem.0"),
@@ -113,6 +114,18 @@ def test_a_static_layer_loads_with_its_input_spec(paddle, x):
     np.testing.assert_array_equal(program.var(layer[0].weight.name).read(), layer[0].weight.numpy())
     np.testing.assert_allclose(nbviz.trace(program, x, values="full").fetches[0].read(), expected)
     np.testing.assert_array_equal(layer(x).numpy(), expected)
+
+
+def test_a_layer_from_jit_load_runs_in_every_mode(paddle, static, x, tmp_path):
+    layer = paddle.nn.Sequential(paddle.nn.Linear(3, 2), paddle.nn.BatchNorm1D(2))
+    layer.eval()
+    expected = pytest.approx(layer(x).max().item(), rel=1e-5)
+    paddle.jit.save(layer, str(tmp_path / "m"), [paddle.static.InputSpec([None, 3])])
+    for source in (layer, tmp_path / "m", paddle.jit.load(str(tmp_path / "m"))):
+        assert nbviz.trace(source, x).fetches[0].summary.max == expected
+    for legacy in (False, True):
+        with static(legacy):
+            assert nbviz.trace(layer, x).fetches[0].summary.max == expected
 
 
 def test_a_layer_that_cannot_convert_says_so(paddle, x):

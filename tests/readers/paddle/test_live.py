@@ -210,6 +210,46 @@ def test_loop_bodies_say_why_they_have_no_values(paddle, static):
     assert all("cannot be fetched" in var.absent for var in body.results)
 
 
+def test_training_through_control_flow(paddle, static):
+    nn = paddle.static.nn
+    with static(legacy=False) as programs:
+        h = nn.fc(paddle.static.data("X", [4, 3], "float32"), 3)
+        chosen = nn.cond(h.mean() > 0, lambda: h.tanh(), lambda: h.exp())
+        start = [paddle.zeros([1], "int64"), chosen]
+        _, y = nn.while_loop(lambda i, v: i < 2, lambda i, v: [i + 1, v.sin()], start)
+        paddle.optimizer.SGD().minimize(y.mean())
+        startup = nbviz.trace(programs.startup)
+        programs.run(programs.startup)
+        text = str(programs.main)
+        program = nbviz.trace(programs.main, X)
+        assert str(programs.main) == text
+    program.validate()
+    assert next(op for op in startup.ops if op.type == "uniform").output_vars[0].summary.count == 9
+    gradients = [op for op in program.ops if op.type.endswith("_grad")]
+    assert len(gradients) == 6
+    assert all(op.type == f"{op.forward.type}_grad" for op in gradients)
+    branch, loop, loop_back, branch_back = [op for op in program.ops if op.blocks]
+    assert (branch_back.forward, loop_back.forward) == (branch, loop)
+    assert branch_back.output_vars[0].summary.count == 12
+
+
+def test_a_live_pir_program_reads_like_its_file(paddle, static, corpus):
+    def outline(program):
+        return [
+            (op.type, op.scope, op.attrs, [(v.shape, v.dtype, v.role) for v in op.input_vars])
+            for op in program.ops
+        ]
+
+    path = corpus / "pir_ppocr_v5_server_rec" / "inference.json"
+    with static(legacy=False) as programs:
+        paddle.base.core.deserialize_pir_program(str(path), programs.main)
+        live = outline(nbviz.load(programs.main))
+    for ours, theirs in zip(outline(nbviz.load(path)), live, strict=True):
+        # Loading adds the attributes that later versions gave an op.
+        kind, scope, attrs, inputs = theirs
+        assert ours == (kind, scope, {name: attrs[name] for name in ours[2]}, inputs)
+
+
 def test_a_failing_op_is_marked_and_earlier_values_are_kept(paddle, static):
     with static(legacy=False) as programs:
         x = paddle.static.data("X", [-1, 3], "float32")
