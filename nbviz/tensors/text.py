@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,20 +50,19 @@ def tensor_text(source: Source) -> str:
 
 def take_excerpt(values: Values, edge: int | None) -> Excerpt:
     """Copy the `edge` items at both ends of every axis."""
-    shape = values.shape
-
-    def gather(box: Box) -> Array:
-        for axis in range(len(box), len(shape)):
-            dim = shape[axis]
-            if edge is not None and dim > 2 * edge:
-                ends = [gather((*box, slice(0, edge))), gather((*box, slice(dim - edge, dim)))]
-                return np.concatenate(ends, axis)
-            box = (*box, slice(0, dim))
-        return read(values, box)
-
-    if edge == 0 and len(shape) > 1:
+    if edge == 0 and len(values.shape) > 1:
         return Excerpt(np.empty(0), edge)
-    return Excerpt(gather(()).copy(), edge)
+    return Excerpt(_gather(values, edge, ()).copy(), edge)
+
+
+def _gather(values: Values, edge: int | None, box: Box) -> Array:
+    # Not a closure: a recursive one would keep the tensor alive until the next collection.
+    for axis, dim in enumerate(values.shape[len(box) :], len(box)):
+        if edge is not None and dim > 2 * edge:
+            ends = (slice(0, edge), slice(dim - edge, dim))
+            return np.concatenate([_gather(values, edge, (*box, end)) for end in ends], axis)
+        box = (*box, slice(0, dim))
+    return read(values, box)
 
 
 def excerpt_size(shape: Index, edge: int) -> int:
@@ -110,26 +109,21 @@ def _body(excerpt: Excerpt, shape: tuple[Any, ...], indent: int, options: PrintO
     edge = excerpt.edge
     if edge == 0 and shape:
         return "[...]"
-    words, width = _words(excerpt.items, options)
-    rank = len(shape)
-
-    def nest(axis: int, rest: Iterator[str]) -> str:
+    parts, width = _words(excerpt.items, options)
+    # From the last axis outwards, each run of parts becomes one part.
+    for axis in reversed(range(len(shape))):
+        count, depth = excerpt.items.shape[axis], len(shape) - axis - 1
         cut = edge is not None and shape[axis] > 2 * edge
-        margin = " " * (indent + axis + 1)
-        count = excerpt.items.shape[axis]
-        if axis < rank - 1:
-            parts = [nest(axis + 1, rest) for _ in range(count)]
+        fit = 1 if depth else max(1, int((options.linewidth - indent - axis) // (width + 2)))
+        separator = "," + "\n" * max(1, depth) + " " * (indent + axis + 1)
+        runs = [parts[start : start + count] for start in range(0, len(parts), count)]
+        parts = []
+        for run in runs:
             if cut:
-                parts.insert(count // 2, "...")
-        else:
-            row = [next(rest) for _ in range(count)]
-            if cut:
-                row.insert(count // 2, " ...")
-            fit = max(1, int((options.linewidth - indent - axis) // (width + 2)))
-            parts = [", ".join(row[start : start + fit]) for start in range(0, len(row), fit)]
-        return "[" + ("," + "\n" * max(1, rank - axis - 1) + margin).join(parts) + "]"
-
-    return nest(0, iter(words)) if rank else words[0]
+                run.insert(count // 2, "..." if depth else " ...")
+            lines = [", ".join(run[start : start + fit]) for start in range(0, len(run), fit)]
+            parts.append(f"[{separator.join(lines)}]")
+    return parts[0]
 
 
 def _words(items: Array, options: PrintOptions) -> tuple[list[str], int]:

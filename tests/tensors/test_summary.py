@@ -266,13 +266,16 @@ def test_exact_reads_past_the_limit(monkeypatch, small_bands):
 @pytest.mark.parametrize("shape", [(), (5,), (40, 40), (600, 1000), (8,) * 6])
 def test_a_summary_is_small_and_independent_of_its_array(shape):
     array = noise[: math.prod(shape)].reshape(shape).copy()
-    summary = summarize(array)
-    before = card_html(summary)
-    array[...] = 0
     alive = weakref.ref(array)
-    del array
-    gc.collect()
-    assert alive() is None
+    gc.disable()  # A trace cannot wait for a collection to get its memory back.
+    try:
+        summary = summarize(array)
+        before = card_html(summary)
+        array[...] = 0
+        del array
+        assert alive() is None
+    finally:
+        gc.enable()
     stored = pickle.dumps(summary)
     assert len(stored) < 50_000
     assert pickle.loads(stored)._repr_html_() == before
