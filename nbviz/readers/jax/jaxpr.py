@@ -48,7 +48,10 @@ class _Reader:
     def __init__(self) -> None:
         self._serial = count()
 
-    def fill(self, block: Block, closed: Any, operands: Sequence[Operand]) -> list[Var]:
+    def fill(
+        self, block: Block, closed: Any, operands: Sequence[Operand], called_at: str | None = None
+    ) -> list[Var]:
+        """Add the jaxpr's ops and return its results. JAX's own functions go by `called_at`."""
         block.origin = closed
         jaxpr = getattr(closed, "jaxpr", closed)
         known = dict(zip(jaxpr.invars, operands, strict=True))
@@ -60,18 +63,18 @@ class _Reader:
             return atom if isinstance(atom, core.Literal) else known[atom]
 
         for equation in jaxpr.eqns:
-            op = self._op(block, equation, [look_up(atom) for atom in equation.invars])
+            op = self._op(block, equation, [look_up(atom) for atom in equation.invars], called_at)
             known.update(zip(equation.outvars, block.add(op).output_vars, strict=True))
         return [
             result if isinstance(result, Var) else self._constant(block, result.aval, result.val)
             for result in map(look_up, jaxpr.outvars)
         ]
 
-    def _op(self, block: Block, equation: Any, operands: list[Operand]) -> Op:
+    def _op(self, block: Block, equation: Any, operands: list[Operand], line: str | None) -> Op:
         op = Op(equation.primitive.name, name=str(equation.params.get("name", "")))
         op.scope = _scope(equation.source_info.name_stack)
-        if frame := _FRAME.match(source_info_util.summarize(equation.source_info)):
-            op.location = source_line(frame[1], int(frame[2]))
+        frame = _FRAME.match(source_info_util.summarize(equation.source_info))
+        op.location = source_line(frame[1], int(frame[2])) if frame else line
         slots = _SLOTS.get(op.type, ("x", "y") if len(operands) <= 2 else ())
         for position, operand in enumerate(operands):
             slot = slots[position] if position < len(slots) else f"operand {position}"
@@ -92,7 +95,7 @@ class _Reader:
             own = getattr(jaxpr, "jaxpr", jaxpr).invars[len(shared) :]
             body.args = [self._var("arg", atom.aval) for atom in own]
             body.vars.update((var.name, var) for var in body.args)
-            body.results = self.fill(body, jaxpr, [*shared, *body.args])
+            body.results = self.fill(body, jaxpr, [*shared, *body.args], op.location)
             op.blocks.append(body)
         op.outputs["out"] = [self._var(op.type, atom.aval) for atom in equation.outvars]
         return op

@@ -123,6 +123,11 @@ def test_the_nan_that_jax_keeps_in_reserve_is_no_origin():
     assert trace(lambda x: jnp.log(-x.var(1)), X).nan_origin().type == "log"
 
 
+def test_an_origin_inside_jax_has_the_users_line():
+    origin = trace(lambda x: jnp.take(x, jnp.array([99])), X).nan_origin()
+    assert origin.type == "gather" and origin.location.startswith("test_jax.py:")
+
+
 def test_gradients_equal_jaxs():
     program = trace(mlp, (PARAMS, X), backward=True, loss=lambda out: jnp.tanh(out["y"] / 9).sum())
     weights, x = jax.grad(loss, (0, 1))(PARAMS, X)
