@@ -57,7 +57,8 @@ def grid(cells: list[str], columns: int, style: str) -> str:
     """Numbers in columns. They scroll where there is no room, and never break."""
     style += f";display:inline-grid;grid-template-columns:{'auto ' * columns};{MONO}"
     style += ";white-space:nowrap;max-width:100%;overflow:auto"
-    return f'<div style="{style}">{"".join(cells)}</div>'
+    # Inline, to be only as wide as its numbers; in a block, to have its line to itself.
+    return f'<div style="max-width:100%"><div style="{style}">{"".join(cells)}</div></div>'
 
 
 def axis_labels(labels: list[str], width: int) -> str:

@@ -77,5 +77,11 @@ def test_compact_cards_fit_a_narrow_panel(page):
         assert page.locator("main").evaluate("panel => panel.scrollWidth") == 310
 
 
+def test_statistics_start_below_a_short_table(page):
+    page.set_content(card_html(summarize(np.full((4, 1), np.inf)), compact=True))
+    number = page.get_by_text("inf", exact=True).last.bounding_box()
+    assert page.get_by_text("zeros").bounding_box()["y"] >= number["y"] + number["height"]
+
+
 def screenshot(element):
     return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB")).astype(int)
