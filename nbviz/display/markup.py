@@ -27,14 +27,15 @@ _PAGE = Markup(
     '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
     "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
     '<link rel="icon" href="data:,"><title>{title}</title>'
-    '<body style="margin:0">{graph}</body></html>\n'
+    '<body style="margin:0">{body}</body></html>\n'
 )
-# An untrusted notebook drops the custom tag, its data and the script, and keeps the picture.
+# An untrusted notebook drops the custom tag with its data, and keeps the picture.
 _GRAPH = Markup(
     '<{tag} class="nbviz" data-state="picture" {attributes}>'
     '<img alt="Graph of {title}" style="max-width:100%" src="data:image/svg+xml;base64,{picture}">'
-    "</{tag}><script>{script}</script>"
+    "</{tag}>"
 )
+MOST_OPEN_IN_PICTURE = 60
 
 
 @cache
@@ -42,32 +43,48 @@ def bundle(name: str) -> str:
     return files("nbviz.display").joinpath("static", name).read_text(encoding="utf-8")
 
 
-def output_html(scene: Scene, view: View, card_budget: int | None, key: str, height: str) -> str:
-    """A notebook output. `key` is how the viewer finds its widget, if that is on the page."""
+def output_html(scene: Scene, view: View, card_budget: int | None, **data: str) -> str:
+    """A notebook output: one graph with its viewer."""
     budget = NOTEBOOK_CARD_BUDGET if card_budget is None else card_budget
-    return str(_graph(scene, view, budget, widget=key, height=height))
+    return str(graph_element(scene, view, budget, **data) + viewer_script())
 
 
 def page_html(scene: Scene, view: View, card_budget: int | None = None) -> str:
+    """A page that one graph fills."""
     budget = PAGE_CARD_BUDGET if card_budget is None else card_budget
-    graph = _graph(scene, view, budget, page="", height="100vh")
-    return str(_PAGE.format(title=scene.title, graph=graph))
+    graph = graph_element(scene, view, budget, page="", anchor="graph", height="100vh")
+    return page(scene.title, Markup("<main>{}</main>").format(graph) + viewer_script())
+
+
+def page(title: str, body: Markup) -> str:
+    """The policy in its head forbids every network request."""
+    return str(_PAGE.format(title=title, body=body))
+
+
+def viewer_script() -> Markup:
+    """Brings every graph element of the page to life, however often it is included."""
+    tag, viewer = _tag(), bundle("viewer.js")
+    script = f'if(!customElements.get("{tag}"))(()=>{{{viewer};viewer.define("{tag}")}})()'
+    return Markup(f"<script>{script}</script>")
 
 
 @collector_paused()
-def _graph(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
+def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
+    """`data` become `data-*` attributes, which `js/src/element.ts` describes."""
     document = orjson.dumps(build_document(scene, card_budget))
-    data["view"] = orjson.dumps(view).decode()
+    state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
+    data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
     data["scene"] = b64encode(gzip.compress(document, compresslevel=2, mtime=0)).decode()
-    picture = picture_svg(scene, {scene.groups[group] for group in View.first(scene).expanded})
-    viewer = bundle("viewer.js")
-    # Outputs saved by different releases can share a page, each with its own viewer.
-    tag = f"nbviz-graph-{hashlib.sha256(viewer.encode()).hexdigest()[:8]}"
-    script = f'if(!customElements.get("{tag}"))(()=>{{{viewer};viewer.define("{tag}")}})()'
+    pictured = view if len(view.expanded) <= MOST_OPEN_IN_PICTURE else View.first(scene)
     return _GRAPH.format(
-        tag=tag,
+        tag=_tag(),
         attributes=Markup(" ").join(Markup('data-{}="{}"').format(*item) for item in data.items()),
         title=scene.title,
-        picture=b64encode(picture.encode()).decode(),
-        script=Markup(script),
+        picture=b64encode(picture_svg(scene, pictured).encode()).decode(),
     )
+
+
+@cache
+def _tag() -> str:
+    """Outputs saved by different releases can share a page, each with its own viewer."""
+    return f"nbviz-graph-{hashlib.sha256(bundle('viewer.js').encode()).hexdigest()[:8]}"

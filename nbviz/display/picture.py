@@ -8,7 +8,7 @@ from itertools import accumulate
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from nbviz.program import Var
-from nbviz.scene import Scene
+from nbviz.scene import Scene, View
 from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.layout import BORDER
 from nbviz.scene.nodes import Node
@@ -41,8 +41,8 @@ class _Figure:
     """The x of each port of an open group."""
 
 
-def picture_svg(scene: Scene, opened: Collection[Node]) -> str:
-    figure = _open_group(scene, scene.root, opened)
+def picture_svg(scene: Scene, view: View) -> str:
+    figure = _open_group(scene, scene.root, view.opened(scene))
     size = {"width": f"{figure.width:.0f}", "height": f"{figure.height:.0f}"}
     root = Element("svg", size, xmlns="http://www.w3.org/2000/svg")
     root.set("viewBox", f"0 0 {size['width']} {size['height']}")

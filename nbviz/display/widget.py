@@ -14,18 +14,18 @@ import traitlets
 from nbviz.display import markup
 from nbviz.display.reruns import Displays
 from nbviz.display.saving import page_path, write_atomically
-from nbviz.errors import NbvizError
 from nbviz.program import Program
 from nbviz.scene import Scene, View
 from nbviz.scene.details import describe_cards
 from nbviz.scene.document import number_values
+from nbviz.scene.overlays import ColorBy, overlay
 from nbviz.scene.texts import texts
 
 
 class GraphWidget(anywidget.AnyWidget):
     """An interactive graph. Its output is plain HTML, which keeps working without the kernel."""
 
-    _esm = traitlets.Unicode(markup.bundle("widget.js")).tag(sync=True)  # type: ignore[assignment]
+    _esm = traitlets.Unicode(markup.bundle("widget.js")).tag(sync=True)
     _key = traitlets.Unicode().tag(sync=True)
     _displays = Displays["GraphWidget"]()
 
@@ -33,6 +33,11 @@ class GraphWidget(anywidget.AnyWidget):
     """The id of the selected op."""
     expanded = traitlets.List(traitlets.Unicode()).tag(sync=True)
     """The ids of the open groups."""
+    focus = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    """The id of the one group to draw, instead of the whole program."""
+    color_by = traitlets.Any("kind")
+    """`kind`, `parameters`, `flops`, `memory`, `range`, `gradient`, or `{op id or scope: number}`."""
+    _colouring = traitlets.Any("kind").tag(sync=True)
 
     def __init__(
         self,
@@ -43,18 +48,26 @@ class GraphWidget(anywidget.AnyWidget):
         values: bool = True,
         selected: str | None = None,
         expanded: Iterable[str] | None = None,
+        focus: str | None = None,
+        color_by: ColorBy = "kind",
         card_budget: int | None = None,
     ) -> None:
         self._scene = Scene(program, title=title, values=values)
         self._height = height
+        self._own_numbers = color_by
         self._card_budget = card_budget
         first = View.first(self._scene)
         if expanded is None:
             selected = selected or first.selected
             expanded = first.revealing(self._scene, selected).expanded
-        super().__init__(_key=uuid.uuid4().hex, selected=selected, expanded=list(expanded))
+        view = View(selected, list(expanded), color_by, focus)
+        super().__init__(
+            _key=uuid.uuid4().hex, _colouring=view.colouring(self._scene), **vars(view)
+        )
         self.on_msg(type(self)._answer)
         self.observe(self._reveal_selection, "selected")
+        self.observe(self._send_colouring, "color_by")
+        self.observe(self._take_colouring, "_colouring")
 
     @property
     def program(self) -> Program:
@@ -65,9 +78,17 @@ class GraphWidget(anywidget.AnyWidget):
         """The id of every group, outer ones first."""
         return list(self._scene.groups)
 
+    @property
+    def scene(self) -> Scene:
+        return self._scene
+
+    @property
+    def view(self) -> View:
+        return View(self.selected, self.expanded, self.color_by, self.focus)
+
     def to_html(self) -> str:
         """A whole page of the current view, which needs no network and no Python."""
-        return markup.page_html(self._scene, self._view(), self._card_budget)
+        return markup.page_html(self._scene, self.view, self._card_budget)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `to_html()` to a file. If that fails, an existing file is left as it was."""
@@ -91,28 +112,38 @@ class GraphWidget(anywidget.AnyWidget):
         # With a widget view in the bundle, Jupyter would never fall back on the HTML.
         return {"text/html": self._output_html(), "text/plain": repr(self)}
 
-    def _view(self) -> View:
-        return View(self.selected, self.expanded)
-
     def _output_html(self) -> str:
         height = f"{self._height}px"
-        return markup.output_html(self._scene, self._view(), self._card_budget, self._key, height)
+        return markup.output_html(
+            self._scene, self.view, self._card_budget, widget=self._key, height=height
+        )
 
-    @traitlets.validate("selected")
-    def _check_selected(self, proposal: Any) -> Any:
-        if proposal.value is not None:
-            self._scene.node_of_op(proposal.value)
+    @traitlets.validate("selected", "expanded", "focus", "color_by")
+    def _check(self, proposal: Any) -> Any:
+        match proposal.trait.name, proposal.value:
+            case "selected", str(op_id):
+                self._scene.node_of_op(op_id)
+            case "focus", str(group):
+                self._scene.group(group)
+            case "expanded", groups:
+                View(None, groups).opened(self._scene)
+            case "color_by", color_by:
+                overlay(self._scene, color_by)
         return proposal.value
 
-    @traitlets.validate("expanded")
-    def _check_expanded(self, proposal: Any) -> Any:
-        for group in proposal.value:
-            if group not in self._scene.groups:
-                raise NbvizError(f"there is no group {group!r}; `groups` lists their ids")
-        return proposal.value
+    def _send_colouring(self, _: object) -> None:
+        if not isinstance(self.color_by, str):
+            self._own_numbers = self.color_by
+        self._colouring = self.view.colouring(self._scene)
+
+    def _take_colouring(self, _: object) -> None:
+        if isinstance(self._colouring, str):
+            self.color_by = self._colouring
+        elif isinstance(self.color_by, str):
+            self.color_by = self._own_numbers  # The user chose them again in the viewer.
 
     def _reveal_selection(self, _: object) -> None:
-        self.expanded = self._view().revealing(self._scene, self.selected).expanded
+        self.expanded = self.view.revealing(self._scene, self.selected).expanded
 
     def _answer(self, request: dict[str, Any], _buffers: object) -> None:
         """Send the viewer something that its page left out."""

@@ -33,7 +33,8 @@ def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
     crossing = np.cumsum(changes, dtype=np.float64)
     crossing[-1] = 1
     starts = [node.op is None or op_kind(node.op) in LAYER_STARTS for node in nodes]
-    return crossing - 0.6 * np.array([*starts, True])
+    crossing[[*starts, True]] -= 0.6
+    return crossing
 
 
 def _landmarks(nodes: list[Node]) -> list[int]:

@@ -6,6 +6,7 @@ from nbviz.program import Var
 from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.details import Json, describe_op, describe_values
 from nbviz.scene.nodes import Node
+from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Scene
 from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
@@ -32,7 +33,7 @@ def number_values(scene: Scene) -> dict[Var, int]:
 def build_document(scene: Scene, card_budget: int) -> Json:
     program, outline = scene.program, scene.outline
     numbers = number_values(scene)
-    places = {node: place for place, node in enumerate(outline.nodes)}
+    places = outline.places
     layouts = {id(plan.layout): plan.layout for plan in scene.plans.values()}
     layout_places = {key: place for place, key in enumerate(layouts)}
     op_places = {op: place for place, op in enumerate(program.ops)}
@@ -65,6 +66,8 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         "notes": _notes(scene),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
+        "heat": HEAT,
+        "overlays": _overlays(scene),
         "nodes": nodes,
         "layouts": [
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
@@ -109,6 +112,12 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
         entry["reads"] = [numbers[var] for var in reads]
         entry["writes"] = [numbers[var] for var in node.writes]
     return entry
+
+
+def _overlays(scene: Scene) -> Json:
+    """Those that have anything to show."""
+    found = {name: overlay(scene, name) for name in NAMES}
+    return {name: describe_overlay(scene, o) for name, o in found.items() if o and o.numbers}
 
 
 def _notes(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:

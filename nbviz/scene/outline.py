@@ -23,6 +23,7 @@ class Outline:
         _adopt(self.root)
         _place_shape_arithmetic(self.root, flow.shape_leaves)
         self.nodes = list(self.root.walk())
+        self.places = {node: place for place, node in enumerate(self.nodes)}
         name_nodes(self.nodes)
         self.node_of = _homes(self.nodes, flow.absorbed, self.root)
         """The node that shows each op. A constant is shown by the first op that reads it."""

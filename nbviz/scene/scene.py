@@ -48,11 +48,16 @@ class Scene:
             self._order_ports(node)
 
     @property
-    def focus(self) -> Op | None:
+    def finding(self) -> Op | None:
         """The op that a user most likely came to see: what failed, or where NaN began."""
         if self.problems:
             return self.problems[0]
         return self.nan.op if self.nan and self.nan.phase != "input" else None
+
+    def group(self, group_id: str) -> Node:
+        if group_id not in self.groups:
+            raise NbvizError(f"{self.program.name} has no group with the id {group_id!r}")
+        return self.groups[group_id]
 
     def node_of_op(self, op_id: str) -> Node:
         if op_id not in self._ops:

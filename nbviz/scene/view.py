@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from nbviz.scene.first_view import first_view
+from nbviz.scene.nodes import Node
+from nbviz.scene.overlays import ColorBy, describe_overlay, overlay
 from nbviz.scene.scene import Scene
 
 
@@ -12,13 +15,28 @@ from nbviz.scene.scene import Scene
 class View:
     selected: str | None
     expanded: list[str]
+    color_by: ColorBy = "kind"
+    focus: str | None = None
+    """The one group to draw, instead of the whole program."""
 
     @staticmethod
     def first(scene: Scene) -> View:
-        """A readable view, opened on where NaN began or on what failed, if anything."""
+        """A readable view, opened on what failed or where NaN began, if anything."""
         overview = View(None, [node.id for node in first_view(scene)])
-        return overview.revealing(scene, scene.focus.id if scene.focus else None)
+        return overview.revealing(scene, scene.finding.id if scene.finding else None)
 
     def revealing(self, scene: Scene, op_id: str | None) -> View:
+        """With that op selected, and the groups around it open."""
         around = [] if op_id is None else list(scene.node_of_op(op_id).ancestors())[-2::-1]
-        return View(op_id, list(dict.fromkeys([*self.expanded, *(node.id for node in around)])))
+        expanded = list(dict.fromkeys([*self.expanded, *(node.id for node in around)]))
+        return replace(self, selected=op_id, expanded=expanded)
+
+    def opened(self, scene: Scene) -> set[Node]:
+        return {scene.group(group) for group in self.expanded}
+
+    def colouring(self, scene: Scene) -> Any:
+        """For the viewer: the name of an overlay in the document, or the user's own in full."""
+        shown = overlay(scene, self.color_by)
+        if shown is None or isinstance(self.color_by, str):
+            return self.color_by
+        return describe_overlay(scene, shown)
