@@ -90,6 +90,7 @@ def measure(model_name, tool_name, chromium):
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
         page.evaluate(TWO_FRAMES)
+        page.wait_for_timeout(1000)  # A browser goes on starting up after it answers.
         gc.collect()  # Or whichever tool runs would pay for the objects that importing made.
         start = time.perf_counter()
         with contextlib.redirect_stdout(sys.stderr):
