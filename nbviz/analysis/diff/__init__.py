@@ -1,0 +1,7 @@
+"""What differs between two programs: ops, attributes, shapes, weights and traced values."""
+
+from nbviz.analysis.diff.changes import Change
+from nbviz.analysis.diff.divergence import Divergence
+from nbviz.analysis.diff.result import Diff, diff
+
+__all__ = ["Change", "Diff", "Divergence", "diff"]

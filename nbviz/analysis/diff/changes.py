@@ -1,0 +1,186 @@
+"""What differs between two ops that are the same op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, Literal
+
+from nbviz.analysis.diff.matching import Matching
+from nbviz.analysis.diff.traits import holds, is_stored, settings
+from nbviz.analysis.diff.values import Verdict, compare_stored
+from nbviz.program import Dim, Op, Var
+from nbviz.tensors import format_shape
+
+Fact = tuple[str, str, str]
+"""What differs, how it was, and how it is."""
+
+NOTHING = "none"
+
+
+@dataclass
+class Change:
+    """How one op differs."""
+
+    status: Literal["added", "removed", "changed"]
+    facts: list[Fact] = field(default_factory=list)
+    """Types, attributes, shapes, dtypes and wiring. Never the values of a tensor."""
+    values: list[tuple[str, Var, Var]] = field(default_factory=list)
+    """The weights and results whose values differ: a label, the one before and the one after."""
+
+
+def label(op: Op) -> str:
+    """`linear in h.0.mlp`, or the op's id where it has no scope."""
+    return f"{op.type} in {'.'.join(op.scope)}" if op.scope else op.id
+
+
+def named_operands(slots: dict[str, list[Var]]) -> dict[str, Var]:
+    return {
+        slot if len(members) == 1 else f"{slot}[{position}]": var
+        for slot, members in slots.items()
+        for position, var in enumerate(members)
+        if var.role != "holder"
+    }
+
+
+class Comparer:
+    def __init__(self, matching: Matching) -> None:
+        self.matching = matching
+        self.verdicts: dict[tuple[Var, Var], Verdict | None] = {}
+        """For each pair of weights or constants that was looked at."""
+        self._feeds = {*matching.before.feeds, *matching.after.feeds}
+
+    def change(self, old: Op, new: Op) -> Change | None:
+        change = Change("changed")
+        if old.type != new.type:
+            change.facts.append(("type", old.type, new.type))
+        self._attributes(old, new, change)
+        for slot, first, second in side_by_side(old.inputs, new.inputs):
+            self._read(slot, first, second, change)
+        for slot, first, second in side_by_side(old.outputs, new.outputs):
+            change.facts += _type_facts(slot, first, second)
+        if len(old.blocks) != len(new.blocks):
+            change.facts.append(("bodies", str(len(old.blocks)), str(len(new.blocks))))
+        for before, after in zip(old.blocks, new.blocks, strict=False):
+            name = after.label or "body"
+            for place, (first, second) in enumerate(zip_longest(before.args, after.args)):
+                change.facts += _type_facts(f"{name} argument {place}", first, second)
+            for place, (first, second) in enumerate(zip_longest(before.results, after.results)):
+                self._read(f"{name} result {place}", first, second, change)
+        return change if change.facts or change.values else None
+
+    def interface(self) -> list[Fact]:
+        """How the inputs and outputs of the programs themselves differ."""
+        matching, change = self.matching, Change("changed")
+        before, after = matching.before, matching.after
+        feeds = [(old, new) for old in before.feeds if (new := matching.vars.forward.get(old))]
+        for name, old, new in _with_leftovers(feeds, before.feeds, after.feeds):
+            change.facts += _type_facts(f"input {name}", old, new)
+        for name, old, new in _with_leftovers(matching.fetches, before.fetches, after.fetches):
+            self._read(f"output {name}", old, new, change)
+            if old and new and not (is_stored(old) and is_stored(new)):
+                change.facts += _type_facts(f"output {name}", old, new)
+        return change.facts + [(name, "a constant", "another") for name, _, _ in change.values]
+
+    def _attributes(self, old: Op, new: Op, change: Change) -> None:
+        before, after = settings(old), settings(new)
+        for name in before | after:
+            first, second = before.get(name), after.get(name)
+            if holds(first, Var) and holds(second, Var):
+                for one, other in zip_longest(_listed(first), _listed(second)):
+                    self._read(name, one, other, change)
+            elif first != second and (texts := (_text(first), _text(second)))[0] != texts[1]:
+                change.facts.append((name, *texts))
+
+    def _read(self, slot: str, old: Var | None, new: Var | None, change: Change) -> None:
+        if old is None or new is None:
+            change.facts.append((slot, _source(old), _source(new)))
+        elif is_stored(old) and is_stored(new):
+            change.facts += _type_facts(slot, old, new)
+            if (old, new) not in self.verdicts:
+                self.verdicts[old, new] = compare_stored(old, new)
+            if (verdict := self.verdicts[old, new]) and verdict.difference:
+                change.values.append((slot, old, new))
+        elif self._is_rewired(old, new):
+            change.facts.append((f"{slot} from", _source(old), _source(new)))
+
+    def _is_rewired(self, old: Var, new: Var) -> bool:
+        """An edge to an op that was added or removed is part of that change, and not another."""
+        ops, values = self.matching.ops, self.matching.vars
+        if values.forward.get(old) is new:
+            return False
+        if old.producer and not is_stored(old) and old.producer not in ops.forward:
+            return False
+        if new.producer and not is_stored(new) and new.producer not in ops.backward:
+            return False
+        # Values that nothing declares, as in a Paddle program without feeds, pair by their use.
+        if all(not v.producer and not is_stored(v) and v not in self._feeds for v in (old, new)):
+            values.add(old, new)
+        return values.forward.get(old) is not new
+
+
+def side_by_side(
+    before: dict[str, list[Var]], after: dict[str, list[Var]]
+) -> Iterator[tuple[str, Var | None, Var | None]]:
+    """Operands by the name of their slot, and those whose slot was renamed by position."""
+    olds, news = named_operands(before), named_operands(after)
+    yield from ((slot, olds[slot], var) for slot, var in news.items() if slot in olds)
+    gone, come = [s for s in olds if s not in news], [s for s in news if s not in olds]
+    for old, new in zip_longest(gone, come, fillvalue=""):
+        yield new or old, olds.get(old), news.get(new)
+
+
+def _with_leftovers(
+    pairs: list[tuple[Var, Var]], olds: list[Var], news: list[Var]
+) -> Iterator[tuple[str, Var | None, Var | None]]:
+    kept_olds, kept_news = {old for old, _ in pairs}, {new for _, new in pairs}
+    yield from ((new.name, old, new) for old, new in pairs)
+    yield from ((old.name, old, None) for old in olds if old not in kept_olds)
+    yield from ((new.name, None, new) for new in news if new not in kept_news)
+
+
+def _type_facts(slot: str, old: Var | None, new: Var | None) -> Iterable[Fact]:
+    if old is None or new is None:
+        yield slot, _typed(old), _typed(new)
+        return
+    if _shapes_differ(old.shape, new.shape):
+        yield f"{slot} shape", format_shape(old.shape), format_shape(new.shape)
+    if old.dtype and new.dtype and old.dtype != new.dtype:
+        yield f"{slot} dtype", old.dtype, new.dtype
+
+
+def _shapes_differ(old: tuple[Dim, ...] | None, new: tuple[Dim, ...] | None) -> bool:
+    """Neither a size that is unknown on one side nor a renamed symbol is a change."""
+    if old == new or old is None or new is None:
+        return False
+    return len(old) != len(new) or any(
+        a != b and None not in (a, b) and (isinstance(a, int) or isinstance(b, int))
+        for a, b in zip(old, new, strict=True)
+    )
+
+
+def _typed(var: Var | None) -> str:
+    return NOTHING if var is None else f"{var.dtype or 'tensor'} {format_shape(var.shape)}"
+
+
+def _source(var: Var | None) -> str:
+    if var is None:
+        return NOTHING
+    if is_stored(var):
+        return f"{var.role} {format_shape(var.shape)}"
+    if var.producer is None:
+        return var.name
+    return f"{var.name} of {label(var.producer)}"
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Var):
+        return _typed(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_text, value))}]"
+    return NOTHING if value is None else repr(value)

@@ -1,0 +1,82 @@
+"""Pair the scopes of two blocks, so that `layers.2` finds itself again as `layers.3`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from nbviz.analysis.diff.align import Pairing
+from nbviz.analysis.diff.traits import TraitTable
+from nbviz.program import Op
+
+Path = tuple[str, ...]
+
+_NUMBER = re.compile(r"[._]?\d+")
+
+
+@dataclass(eq=False)
+class _Scope:
+    path: Path
+    traits: TraitTable
+    ops: list[Op] = field(default_factory=list)
+    """Also those of the scopes inside."""
+    children: dict[str, _Scope] = field(default_factory=dict)
+
+    @cached_property
+    def stem(self) -> str:
+        return _NUMBER.sub("", self.path[-1])
+
+    # Sums do not depend on the order of the ops.
+    @cached_property
+    def types(self) -> int:
+        return sum(hash((op.type,)) for op in self.ops)
+
+    @cached_property
+    def form(self) -> int:
+        return sum(self.traits[op].form for op in self.ops)
+
+    @cached_property
+    def weights(self) -> int:
+        return sum(self.traits[op].weights or 0 for op in self.ops)
+
+
+def pair_scopes(olds: list[Op], news: list[Op], traits: TraitTable) -> dict[Path, Path]:
+    """For each scope from before that is still there, its path after."""
+    return dict(_pairs(_tree(olds, traits), _tree(news, traits)))
+
+
+def _tree(ops: list[Op], traits: TraitTable) -> _Scope:
+    root = _Scope((), traits)
+    for op in ops:
+        scope = root
+        for name in op.scope:
+            if name not in scope.children:
+                scope.children[name] = _Scope((*scope.path, name), traits)
+            scope = scope.children[name]
+            scope.ops.append(op)
+    return root
+
+
+def _pairs(before: _Scope, after: _Scope) -> Iterator[tuple[Path, Path]]:
+    yield before.path, after.path
+    olds, news = list(before.children.values()), list(after.children.values())
+    pairing: Pairing[_Scope] = Pairing()
+    numbered = {scope.stem for scope in (*olds, *news) if scope.stem != scope.path[-1]}
+    # Each step sees the pairs of those before it.
+    steps = (
+        lambda: pairing.unique(olds, news, lambda s: None if s.stem in numbered else s.stem),
+        lambda: pairing.unique(olds, news, lambda s: (s.stem, s.weights) if s.weights else None),
+        lambda: pairing.aligned([(olds, news)], lambda s: (s.stem, s.form)),
+        lambda: pairing.aligned([(olds, news)], lambda s: (s.stem, s.types)),
+        lambda: pairing.unique(olds, news, lambda s: (s.path[-1], s.types)),
+        lambda: pairing.aligned([(olds, news)], lambda s: s.path[-1]),
+        lambda: pairing.aligned([(olds, news)], lambda s: s.types),
+        lambda: pairing.aligned([(olds, news)], lambda s: s.stem or s),
+    )
+    for step in steps:
+        for old, new in step():
+            pairing.add(old, new)
+    for old, new in pairing.forward.items():
+        yield from _pairs(old, new)

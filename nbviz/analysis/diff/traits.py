@@ -1,0 +1,104 @@
+"""What makes an op the op that it is, leaving out every name that a tool may renumber."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from nbviz.analysis.diff.values import fingerprint
+from nbviz.program import Block, Op, Var
+
+_BOOKKEEPING = frozenset(
+    {"op_callstack", "op_role_var", "parameter_name", "output_name", "iteration shown"}
+)
+_NAMED_BY_ATTRIBUTE = frozenset({"data", "feed", "fetch"})
+
+
+class Traits(NamedTuple):
+    """Hashes that are equal for ops that are alike."""
+
+    form: int
+    """Of the type, attributes, shapes, dtypes and bodies."""
+    context: int
+    """Of the form, the small constants, and the types of the ops that it reads from."""
+    weights: int | None
+    """Of the values of its parameters, if it has any."""
+
+
+def is_stored(var: Var) -> bool:
+    return var.role in ("parameter", "buffer", "constant")
+
+
+def is_declaration(op: Op) -> bool:
+    """Whether the op only gives a weight or constant, which is compared where it is read."""
+    outputs = op.output_vars
+    return (
+        bool(outputs)
+        and all(map(is_stored, outputs))
+        and not op.blocks
+        and all(var.role != "value" for var in op.input_vars)
+    )
+
+
+def computations(block: Block) -> list[Op]:
+    return [op for op in block.ops if not is_declaration(op)]
+
+
+def in_run_order(block: Block) -> Iterator[Op]:
+    for op in block.ops:
+        for body in op.blocks:
+            yield from in_run_order(body)
+        yield op
+
+
+def all_reads(op: Op) -> list[Var]:
+    """The op's inputs, and all that its bodies read."""
+    reads = op.input_vars
+    for body in op.blocks:
+        reads += [var for inner in body.ops for var in all_reads(inner)] + body.results
+    return reads
+
+
+def settings(op: Op) -> dict[str, Any]:
+    """The attributes that bear on what the op computes."""
+    return {
+        name: value
+        for name, value in op.attrs.items()
+        if name not in _BOOKKEEPING
+        and not (name == "name" and op.type in _NAMED_BY_ATTRIBUTE)
+        and not holds(value, Block)
+    }
+
+
+def holds(value: Any, kind: type) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return isinstance(first, kind)
+
+
+class TraitTable(dict[Op, Traits]):
+    """The traits of each op, worked out when they are first asked for."""
+
+    def __init__(self) -> None:
+        self._fingerprints: dict[Var, Hashable] = {}
+
+    def __missing__(self, op: Op) -> Traits:
+        inputs = op.input_vars
+        attrs = sorted((k, repr(v)) for k, v in settings(op).items() if not holds(v, Var))
+        operands = [(var.shape, var.dtype) for var in (*filter(is_stored, inputs), *op.output_vars)]
+        bodies = [hash(tuple(self[inner].form for inner in computations(b))) for b in op.blocks]
+        form = hash((op.type, len(inputs), *attrs, *operands, *bodies))
+        sources = [self._source(var) for var in inputs]
+        prints = [self._fingerprint(var) for var in inputs if var.role == "parameter"]
+        weights = hash(tuple(prints)) if prints and None not in prints else None
+        traits = self[op] = Traits(form, hash((form, *sources)), weights)
+        return traits
+
+    def _source(self, var: Var) -> Hashable:
+        if var.role == "constant":
+            return self._fingerprint(var)
+        return var.producer.type if var.producer and var.role == "value" else None
+
+    def _fingerprint(self, var: Var) -> Hashable:
+        if var not in self._fingerprints:
+            self._fingerprints[var] = fingerprint(var)
+        return self._fingerprints[var]

@@ -1,0 +1,213 @@
+"""Compare two tensors a band at a time, or else their summaries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from nbviz.errors import NbvizError
+from nbviz.program import Var
+from nbviz.tensors import Summary, format_number, format_shape
+from nbviz.tensors.adapters import open_tensor
+from nbviz.tensors.dtypes import kind_of, widen
+from nbviz.tensors.formatting import digits_between, format_index
+from nbviz.tensors.layout import choose_layout
+from nbviz.tensors.source import Array, Box, Values, read
+
+DEFAULT_RTOL = {
+    "float64": 1e-10,
+    "complex128": 1e-10,
+    "float32": 3e-5,
+    "complex64": 3e-5,
+    "float16": 1e-2,
+    "bfloat16": 5e-2,
+}
+SMALL_FLOAT_RTOL = 0.25
+_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Values agree where `|after − before| ≤ atol + rtol × |before|`."""
+
+    rtol: float | None = None
+    """`None` suits the coarser of the two dtypes."""
+    atol: float | None = None
+    """`None` is `rtol` times the typical size of the tensor's values."""
+
+    def __post_init__(self) -> None:
+        for name, value in (("rtol", self.rtol), ("atol", self.atol)):
+            if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
+                raise NbvizError(f"{name} must be a finite number, zero or more, not {value!r}")
+
+    def limits(self, before: Summary, after: Summary) -> tuple[float, float]:
+        rtol = self.rtol
+        if rtol is None:
+            rtol = max(_default_rtol(before.dtype), _default_rtol(after.dtype))
+        return rtol, rtol * _typical_size(before) if self.atol is None else self.atol
+
+
+class Verdict(NamedTuple):
+    by_element: bool
+    difference: str | None
+    """How the values differ, for people. `None` if they agree."""
+
+
+def compare_stored(before: Var, after: Var) -> Verdict | None:
+    """Whether two weights are exactly equal. `None` if that cannot be told."""
+    # A trace keeps summaries as they were, while a live weight may have been trained since.
+    if before.is_summarized and after.is_summarized:
+        verdict = _by_summaries(before, after, Tolerance(0, 0))
+        if verdict is not None and verdict.difference:
+            return verdict
+    if arrays := _arrays(before, after):
+        bands = _bands(*arrays)
+        is_same = arrays[0].shape == arrays[1].shape and all(_same(a, b).all() for _, a, b in bands)
+        return Verdict(True, None if is_same else "the values differ")
+    return _by_summaries(before, after, Tolerance(0, 0))
+
+
+def compare_traced(before: Var, after: Var, tolerance: Tolerance) -> Verdict | None:
+    """Whether two values of a run agree. `None` if either was not recorded."""
+    old, new = before.summary, after.summary
+    if old and new and old.shape == new.shape and (arrays := _arrays(before, after)):
+        return Verdict(True, _element_difference(*arrays, *tolerance.limits(old, new)))
+    return _by_summaries(before, after, tolerance)
+
+
+def fingerprint(var: Var) -> Hashable:
+    """A few of the values: equal for equal weights, and seldom for others. `None` if unknown."""
+    values = _array(var)
+    if values is None:
+        summary = var.summary if var.is_summarized else None
+        return (summary and summary.min is not None and (summary.min, summary.max)) or None
+    box = [slice(dim // 2, dim // 2 + 1) for dim in values.shape[:-1]]
+    box += [slice(0, min(dim, _SAMPLE)) for dim in values.shape[-1:]]
+    return values.shape, read(values, tuple(box)).tobytes()
+
+
+def _array(var: Var) -> Values | None:
+    if var.read is None:
+        return None
+    try:
+        source = open_tensor(var.read())
+    except NbvizError:
+        return None
+    return None if source.scattered else source.values
+
+
+def _arrays(before: Var, after: Var) -> tuple[Values, Values] | None:
+    old = _array(before) if after.read else None
+    new = None if old is None else _array(after)
+    return None if old is None or new is None else (old, new)
+
+
+def _bands(before: Values, after: Values) -> Iterator[tuple[Box, Array, Array]]:
+    if math.prod(before.shape):
+        for band in choose_layout(before.shape, 1, ()).bands():
+            old, new = (_numbers(read(values, band.box)) for values in (before, after))
+            yield band.box, old, new
+
+
+def _numbers(band: Array) -> Array:
+    flat = np.ravel(band)
+    return flat if kind_of(flat.dtype) in ("complex", None) else widen(flat)
+
+
+def _same(before: Array, after: Array) -> Array:
+    same: Array = before == after
+    return same if same.all() else same | ((before != before) & (after != after))
+
+
+def _excess(before: Array, after: Array, rtol: float, atol: float) -> Array:
+    """By how much each element passes the tolerance. Zero or less where it does not."""
+    wide = np.result_type(before, after, np.float64)
+    with np.errstate(all="ignore"):
+        gap = np.abs(np.subtract(after, before, dtype=wide))
+        if before.dtype.kind in "iu" and after.dtype.kind in "iu":
+            gap = np.maximum(gap, 1)  # Large integers that differ can be the same float.
+        excess = gap - (atol + rtol * np.abs(before.astype(wide)))
+    return np.where(_same(before, after), 0, np.nan_to_num(excess, nan=math.inf))
+
+
+def _element_difference(before: Values, after: Values, rtol: float, atol: float) -> str | None:
+    count, most, worst = 0, 0.0, ""
+    for box, old, new in _bands(before, after):
+        if _same(old, new).all():
+            continue
+        excess = _excess(old, new, rtol, atol)
+        count += int(np.count_nonzero(excess > 0))
+        if excess[at := int(excess.argmax())] > most:
+            inside = np.unravel_index(at, [part.stop - part.start for part in box])
+            index = format_index(part.start + int(i) for part, i in zip(box, inside, strict=True))
+            most, worst = excess[at], f"{_became(old.item(at), new.item(at))} at {index}"
+    if not count:
+        return None
+    size, limits = math.prod(before.shape), _limits_text(rtol, atol)
+    return (
+        f"{count:,} of {size:,} values differ {limits}; the worst is {worst.removesuffix(' at []')}"
+    )
+
+
+def _by_summaries(before: Var, after: Var, tolerance: Tolerance) -> Verdict | None:
+    old, new = before.summary, after.summary
+    if old is None or new is None or old.info.absent or new.info.absent:
+        return None
+    return Verdict(False, _summary_difference(old, new, tolerance))
+
+
+def _summary_difference(old: Summary, new: Summary, tolerance: Tolerance) -> str | None:
+    if old.shape != new.shape:
+        return f"its shape is {format_shape(old.shape)} → {format_shape(new.shape)}"
+    for name, field in (("NaN", "nan"), ("+inf", "posinf"), ("−inf", "neginf")):
+        if (counts := (getattr(old, field), getattr(new, field)))[0] != counts[1]:
+            return f"its count of {name} is {counts[0]:,} → {counts[1]:,}"
+    rtol, atol = tolerance.limits(old, new)
+    # Sums of the same values round differently in another order.
+    rounding = 1e-12 * math.hypot(old.mean or 0, old.std or 0)
+    for name, slack in (("min", 0), ("max", 0), ("mean", rounding), ("std", rounding)):
+        first, second = getattr(old, name), getattr(new, name)
+        # Errors within the tolerance can move a mean or std by `rtol` of the values' own size.
+        size = abs(first or 0) if name in ("min", "max") else rounding * 1e12
+        if first is not None and abs(second - first) > atol + rtol * size + slack:
+            return f"its {name} is {_became(first, second)}, {_limits_text(rtol, atol)}"
+    if (cells := _comparable_cells(old, new)) and (_excess(*cells, rtol, atol) > 0).any():
+        return f"its statistics agree, but its heatmap differs {_limits_text(rtol, atol)}"
+    return None
+
+
+def _comparable_cells(old: Summary, new: Summary) -> tuple[Array, Array] | None:
+    """The overviews tell apart what statistics cannot, such as the same values in another order."""
+    first, second = old.overview, new.overview
+    if first is None or second is None or first.blank is not None or second.blank is not None:
+        return None
+    cells = _numbers(first.cells), _numbers(second.cells)
+    if first.layout.steps == (1, 1, 1):
+        return cells
+    # A cell holds its value farthest from the center, and rounding may tip a tie in sign.
+    return (np.abs(cells[0]), np.abs(cells[1])) if first.center == second.center == 0 else None
+
+
+def _default_rtol(dtype: str) -> float:
+    return DEFAULT_RTOL.get(dtype, SMALL_FLOAT_RTOL if dtype.startswith("float") else 0)
+
+
+def _typical_size(summary: Summary) -> float:
+    """The root mean square, but no more than the largest value where a mask dwarfs the rest."""
+    size, top = math.hypot(summary.mean or 0, summary.std or 0), abs(summary.max or 0)
+    is_masked = (summary.min or 0) < -1000 * max(top, 1)
+    return min(size, top) if is_masked else size
+
+
+def _became(before: complex, after: complex) -> str:
+    digits = digits_between(*sorted((before.real, after.real)))
+    return f"{format_number(before, digits)} → {format_number(after, digits)}"
+
+
+def _limits_text(rtol: float, atol: float) -> str:
+    return f"beyond rtol {rtol:g} and atol {atol:.2g}"
