@@ -4,8 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nbviz.analysis.diff import Diff as Diff
+    from nbviz.display.export import export as export
     from nbviz.display.ipython import load_ipython_extension as load_ipython_extension
     from nbviz.display.ipython import unload_ipython_extension as unload_ipython_extension
+    from nbviz.display.report import report as report
+    from nbviz.display.show import diff as diff
     from nbviz.display.show import show as show
     from nbviz.display.widget import GraphWidget as GraphWidget
     from nbviz.errors import NbvizError as NbvizError
@@ -28,6 +32,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import nbviz` costs next to nothing.
 _HOMES = {
     "Block": "program",
+    "Diff": "analysis.diff",
     "FeedFetchError": "program",
     "GraphWidget": "display.widget",
     "NbvizError": "errors",
@@ -37,10 +42,13 @@ _HOMES = {
     "TensorView": "tensors",
     "TraceError": "readers.trace_error",
     "Var": "program",
+    "diff": "display.show",
+    "export": "display.export",
     "has_feed_operators": "program",
     "has_fetch_operators": "program",
     "load": "readers",
     "load_ipython_extension": "display.ipython",
+    "report": "display.report",
     "show": "display.show",
     "tensor": "tensors",
     "trace": "readers",

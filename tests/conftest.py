@@ -84,4 +84,4 @@ def draw(page, tmp_path):
         return page
 
     yield open_page
-    assert [line for line in noise if line != path.as_uri() and not line.startswith("data:")] == []
+    assert [line for line in noise if not line.startswith((path.as_uri(), "data:"))] == []

@@ -4,6 +4,7 @@ import type { Rect } from "./geometry";
 const MARGIN = 16;
 const DRAG_THRESHOLD = 4;
 const KEPT_IN_VIEW = 60;
+export const ZOOM_STEP = 1.25;
 export const READABLE_SCALE = 0.72;
 const CLOSE_SCALE = 0.9;
 
@@ -26,9 +27,11 @@ export class Camera {
     private readonly surface: HTMLElement,
     private readonly bounds: () => Rect,
     private readonly changed: () => void,
-    ownsWheel: boolean,
+    ownsWheel: () => boolean,
   ) {
-    surface.addEventListener("wheel", (event) => this.wheel(event, ownsWheel), { passive: false });
+    surface.addEventListener("wheel", (event) => this.wheel(event, ownsWheel()), {
+      passive: false,
+    });
     surface.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
       this.dragged = false;

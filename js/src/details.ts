@@ -1,240 +1,160 @@
+import type { Controls } from "./controls";
 import { button, type Child, html } from "./dom";
-import { type Graph, ROOT, type Target } from "./graph";
-import type { Link } from "./models";
-import { fromKernel } from "./remote";
-import type { Op, Slots, Totals, Value } from "./scene";
+import { ROOT, type Target } from "./graph";
+import { topOps } from "./overlay";
+import { facts, fold, muted, section, table } from "./panel";
+import type { Change, Slots } from "./scene";
 import { textView } from "./text";
+import { costs, groupTotals, kindLegend } from "./totals";
+import { content, jump, type Listed, typeOf, valueList, valueRow } from "./values";
 
-const MOST_LINKS = 4;
-const PAGE = 40;
 const LONG_TEXT = 90;
+const MANY_ATTRIBUTES = 12;
 const HINT =
   "Click a box for its details, and double-click a group to open it. " +
   "Drag to move; hold Ctrl and scroll to zoom.";
+const KEYS: [string, string][] = [
+  ["arrows", "go to a neighbouring box"],
+  ["Space", "select"],
+  ["Enter", "open or close a group"],
+  ["Shift+arrows", "move the view"],
+  ["+ −", "zoom"],
+  ["f", "fit"],
+  ["/", "search"],
+  ["Esc", "clear"],
+];
 
-type Side = "producer" | "consumer";
-type Listed = [slot: string, value: number];
-
-/** A section whose content is made when it is first opened. */
-function fold(summary: Child[], content: () => Child[], open: boolean, style: string): HTMLElement {
-  const element = html("details", { open, class: style }, html("summary", {}, ...summary));
-  const fill = () => element.append(html("div", {}, ...content()));
-  if (open) fill();
-  else element.addEventListener("toggle", fill, { once: true });
-  return element;
-}
-
-function section(title: string, open: boolean, content: () => Child[]): HTMLElement {
-  return fold([title], content, open, "section");
-}
-
-function muted(text: string | undefined): Child {
-  return text && html("span", { class: "muted" }, text);
-}
-
-function table(rows: [string, Child][]): HTMLElement {
-  const cells = rows.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
-  return html("dl", {}, ...cells);
-}
-
-function paged<T>(items: T[], draw: (item: T) => Node, size = PAGE): Node[] {
-  const shown = items.slice(0, size).map(draw);
-  if (items.length <= size) return shown;
-  const more = button(`${items.length - size} more`, { class: "link" }, () =>
-    more.replaceWith(...paged(items.slice(size), draw)),
-  );
-  return [...shown, more];
-}
-
-function flatten(slots: Slots): Listed[] {
-  return slots.flatMap(([slot, values]) => values.map((value): Listed => [slot, value]));
-}
-
-function amount(total: number, base: number, units: string[], unknown = 0, ops = 1): string {
-  if (unknown && unknown >= ops) return "unknown";
-  if (unknown && !total) return `unknown for ${unknown} of ${ops} ops`;
-  const power = Math.min(units.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
-  const known = `${Number((total / base ** power).toPrecision(3))}${units[power]}`;
-  return unknown ? `at least ${known}; unknown for ${unknown} of ${ops} ops` : known;
-}
-
-function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals): [string, Child][] {
-  return [
-    ["parameters", parameters.toLocaleString("en")],
-    ["FLOPs", amount(flops, 1000, ["", "K", "M", "G", "T", "P"], noFlops, ops)],
-    ["activations", amount(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"], noBytes, ops)],
-  ];
-}
+const flatten = (slots: Slots) => slots.flatMap(([slot, all]) => all.map((v): Listed => [slot, v]));
+const unnamed = (values: Iterable<number>) => [...values].map((value): Listed => ["", value]);
 
 /** The panel beside the graph. */
 export class Details {
-  readonly element = html("aside", {
+  readonly element = html("section", {
+    class: "details",
     "data-panel": "details",
     "aria-label": "Details",
     tabindex: 0,
   });
 
-  constructor(
-    private readonly graph: Graph,
-    private readonly go: (target: Target) => void,
-    private readonly link: () => Link | undefined,
-  ) {}
+  constructor(private readonly controls: Controls) {}
 
   show(target: Target | undefined): void {
+    // Following a link removes it, and the keyboard must not lose its place.
+    const hadFocus = this.element.matches(":focus-within");
     const parts = target ? [...this.heading(target), ...this.body(target)] : this.overview();
     this.element.replaceChildren(html("div", {}, ...parts));
     this.element.scrollTop = 0;
+    if (hadFocus) this.element.focus({ preventScroll: true });
   }
 
   private overview(): Child[] {
-    const { nodes, ops, title } = this.graph.scene;
+    const { controls } = this;
+    const { graph, overlay } = controls;
     const ends = (form: string, side: "reads" | "writes") =>
-      nodes.flatMap((node) => (node.form === form ? (node[side] ?? []) : []));
+      unnamed(graph.scene.nodes.flatMap((node) => (node.form === form ? (node[side] ?? []) : [])));
     return [
-      html("h2", {}, title),
+      html("h2", {}, graph.scene.title),
       html("p", { class: "muted" }, HINT),
-      this.values(
-        "Inputs",
-        ends("input", "writes").map((value) => ["", value]),
-        "consumer",
-      ),
-      this.values(
-        "Outputs",
-        ends("output", "reads").map((value) => ["", value]),
-        "producer",
-      ),
-      ...this.totals(ROOT, ops),
+      overlay && topOps(controls, overlay, ROOT),
+      valueList(controls, "Inputs", ends("input", "writes"), "consumer"),
+      valueList(controls, "Outputs", ends("output", "reads"), "producer"),
+      ...groupTotals(graph, ROOT),
+      kindLegend(graph),
+      section("Keys", false, () => [facts(KEYS)]),
     ];
   }
 
   private heading(target: Target): Child[] {
-    const { nodes, ops } = this.graph.scene;
-    const node = nodes[target.node];
-    const op = target.op === undefined ? undefined : ops[target.op];
+    const { controls } = this;
+    const { graph } = controls;
+    const node = graph.scene.nodes[target.node];
+    const op = target.op === undefined ? undefined : graph.scene.ops[target.op];
     const tag = node.copies
       ? `×${node.copies}`
       : node.children
         ? "group"
         : (node.kind ?? node.form);
-    const place = [this.graph.path(target), op?.location].filter(Boolean).join(" · ");
-    const forward = this.graph.opById.get(op?.forward ?? "");
+    const place = [graph.path(target), op?.location].filter(Boolean).join(" · ");
+    const forward = graph.opById.get(op?.forward ?? "");
     return [
+      node.children && button("Focus", { class: "aside" }, () => controls.focusOn(target.node)),
       html(
         "h2",
         {},
-        this.graph.name(target),
+        graph.name(target),
         html("span", { class: "chip" }, target.op === node.op ? tag : "constant"),
+        op?.change && html("span", { class: `chip ${op.change.status}` }, op.change.status),
       ),
       place && html("p", { class: "muted" }, place),
       op && html("p", { class: "muted mono" }, [op.name, op.id].filter(Boolean).join(" · ")),
       op?.problem && html("p", { class: "problem" }, op.problem),
       forward !== undefined &&
-        html("p", {}, "Gradient of ", this.jump(this.graph.opTarget(forward), "producer")),
+        html("p", {}, "Gradient of ", jump(controls, graph.opTarget(forward))),
     ];
   }
 
   private body(target: Target): Child[] {
-    const { scene } = this.graph;
-    const node = scene.nodes[target.node];
-    const held = () => scene.ops.filter((op) => this.graph.holds(target.node, op.node));
+    const { controls } = this;
+    const { graph, overlay } = controls;
+    const node = graph.scene.nodes[target.node];
     const isOwn = target.op === node.op;
-    const totals = isOwn && node.children ? this.totals(target.node, held()) : [];
+    const isGroup = isOwn && node.children !== undefined;
+    const top = isGroup && overlay && topOps(controls, overlay, target.node);
+    const totals = isGroup ? groupTotals(graph, target.node) : [];
     if (target.op === undefined) {
-      const { inputs, outputs } = this.graph.boundary(target.node);
-      const listed = (values: Iterable<number>) => [...values].map((value): Listed => ["", value]);
+      const { inputs, outputs } = graph.boundary(target.node);
       return [
-        this.values("Inputs", listed(node.reads ?? inputs), "producer"),
-        this.values("Outputs", listed(node.writes ?? outputs), "consumer"),
+        top,
+        valueList(controls, "Inputs", unnamed(node.reads ?? inputs), "producer"),
+        valueList(controls, "Outputs", unnamed(node.writes ?? outputs), "consumer"),
         ...totals,
       ];
     }
-    const [index, op] = [target.op, scene.ops[target.op]];
+    const [index, op] = [target.op, graph.scene.ops[target.op]];
     const attrs = (op.attrs ?? []).map(([name, text]): [string, Child] => [
       name,
       this.attribute(text),
     ]);
     return [
-      attrs.length > 0 && section("Attributes", attrs.length <= 12, () => [table(attrs)]),
-      this.values("Inputs", flatten(op.inputs), "producer"),
-      this.values("Outputs", flatten(op.outputs), "consumer"),
+      op.change && this.change(op.change),
+      top,
+      attrs.length > 0 &&
+        section("Attributes", attrs.length <= MANY_ATTRIBUTES, () => [facts(attrs)]),
+      valueList(controls, "Inputs", flatten(op.inputs), "producer"),
+      valueList(controls, "Outputs", flatten(op.outputs), "consumer"),
       ...totals,
-      isOwn && !node.children && section("Cost", false, () => [table(costs(node.totals))]),
-      section("As text", false, () => [textView(scene, index, this.link())]),
+      isOwn && !isGroup && section("Cost", false, () => [facts(costs(node.totals))]),
+      section("As text", false, () => [textView(graph.scene, index, controls.link)]),
     ];
   }
 
-  private totals(node: number, ops: Op[]): Child[] {
-    const counts = new Map<string, number>();
-    for (const { type } of ops) counts.set(type, (counts.get(type) ?? 0) + 1);
-    const byCount = [...counts].sort((a, b) => b[1] - a[1]);
-    const all = costs(this.graph.scene.nodes[node].totals);
-    return [
-      section("Totals", true, () => [table([["ops", ops.length.toLocaleString("en")], ...all])]),
-      section("Op types", false, () => [table(byCount.map(([type, n]) => [type, String(n)]))]),
-    ];
-  }
-
-  private attribute(content: string | number): Child {
-    if (typeof content === "number") return this.value(["", content], "consumer", false);
-    if (content.length <= LONG_TEXT && !content.includes("\n")) return content;
-    return fold([`${content.trim().slice(0, 16)}…`], () => [html("pre", {}, content)], false, "");
-  }
-
-  private values(title: string, all: Listed[], side: Side): Child {
-    const { values } = this.graph.scene;
-    const listed = all.filter(([, value]) => values[value].role !== "holder");
-    // What an op made and the weights it has are open; what it read is another op's output.
-    const draw = (item: Listed) => {
-      const { role, alarm } = values[item[1]];
-      const isOwn = side === "consumer" || role === "parameter" || alarm === true;
-      return this.value(item, side, isOwn && listed.length <= 6);
-    };
-    return listed.length > 0 && section(title, true, () => paged(listed, draw));
-  }
-
-  private value([slot, index]: Listed, side: Side, open: boolean): HTMLElement {
-    const value = this.graph.scene.values[index];
-    const writer = this.graph.writer(index);
-    const ends = side === "consumer" ? this.graph.readersOf(index) : writer ? [writer] : [];
-    const type = [value.dtype, value.shape].filter(Boolean).join(" ");
-    const summary = [
-      muted(slot && `${slot} `),
-      html("span", { class: "mono" }, type || "type unknown"),
-      ends.length > 0 && (side === "consumer" ? " → " : " ← "),
-      ...paged(ends, (end) => this.jump(end, side), MOST_LINKS),
-      html("div", { class: "muted mono" }, value.name),
-      value.literal !== undefined && html("div", { class: "mono" }, value.literal),
-      value.line && html("div", { class: value.alarm ? "alarm" : "muted brief" }, value.line),
-      value.absent && html("div", { class: "absent" }, value.absent),
-    ];
-    if (value.card === undefined && !value.gradCard) {
-      return html("div", { class: "value" }, ...summary);
-    }
-    return fold(summary, () => [this.cards(value, index)], open, "value");
-  }
-
-  private cards(value: Value, index: number): Node {
-    if (value.card === null) {
-      const advice =
-        "This card was left out to keep the page small. " +
-        "Show the graph in a running notebook, or with a larger card_budget.";
-      const show = (reply: Value) => this.cards(reply, index);
-      return fromKernel(this.link(), { kind: "cards", value: index }, advice, show);
-    }
-    // Cards are nbviz's own markup, in which Python has escaped every name.
-    const card = (markup: string) => Object.assign(html("div"), { innerHTML: markup });
-    const { gradCard } = value;
-    return html(
-      "div",
-      {},
-      value.card ? card(value.card) : muted(value.absent),
-      gradCard &&
-        fold(["Gradient ", muted(value.gradLine)], () => [card(gradCard)], false, "section"),
+  private change({ facts: differences, values }: Change): Child {
+    const { controls } = this;
+    const side = (label: string, value: number) =>
+      html(
+        "div",
+        {},
+        muted(`${label} `),
+        html("span", { class: "mono" }, typeOf(controls.graph.scene.values[value])),
+        ...content(controls, value, true),
+      );
+    const pairs = () =>
+      values.flatMap(([label, before, after]) => [
+        html("p", {}, label),
+        html("div", { class: "pair" }, side("before", before), side("after", after)),
+      ]);
+    return (
+      differences.length + values.length > 0 &&
+      section("Before and after", true, () => [
+        differences.length > 0 && table(["what", "before", "after"], differences),
+        ...pairs(),
+      ])
     );
   }
 
-  private jump(target: Target, side: Side): HTMLElement {
-    const attributes = { class: `link ${side}`, title: this.graph.path(target) };
-    return button(this.graph.name(target), attributes, () => this.go(target));
+  private attribute(text: string | number): Child {
+    if (typeof text === "number") return valueRow(this.controls, ["", text], "consumer");
+    if (text.length <= LONG_TEXT && !text.includes("\n")) return text;
+    return fold([`${text.trim().slice(0, 16)}…`], () => [html("pre", {}, text)]);
   }
 }

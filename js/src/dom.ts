@@ -30,12 +30,21 @@ export function svg<K extends keyof SVGElementTagNameMap>(
 
 export function button(text: string, attributes: Attributes, act: () => void): HTMLButtonElement {
   const element = html("button", { type: "button", ...attributes }, text);
-  element.addEventListener("click", (event) => {
-    // A button in a summary line must not also fold its section.
-    event.preventDefault();
-    act();
-  });
+  element.addEventListener("click", () => act());
   return element;
+}
+
+/** A control with the popup below it, which closes on Escape and when the focus leaves both. */
+export function popupHolder(control: Node, popup: HTMLElement): HTMLElement {
+  const close = () => popup.toggleAttribute("hidden", true);
+  const holder = html("div", { class: "popup-holder" }, control, popup);
+  // Safari does not focus a button that is clicked, and the popup would close under the pointer.
+  popup.addEventListener("mousedown", (event) => event.preventDefault());
+  holder.addEventListener("keydown", (event) => event.key === "Escape" && close());
+  holder.addEventListener("focusout", (event) => {
+    if (!holder.contains(event.relatedTarget as Node)) close();
+  });
+  return holder;
 }
 
 let ruler: CanvasRenderingContext2D | null = null;

@@ -1,13 +1,16 @@
 import { svg } from "./dom";
-import type { Frame, Geometry, Route } from "./geometry";
+import type { Frame, Geometry, Rect, Route } from "./geometry";
 import { type Graph, ROOT } from "./graph";
-import { BORDER } from "./scene";
-import { closedBox, edge, edgeLabels, openBox } from "./shapes";
+import { animateFrom } from "./motion";
+import { BORDER, type Overlay } from "./scene";
+import { closedBox, edge, edgeLabels, openBox, type Tint } from "./shapes";
+import type { Trace } from "./trace";
 
 /** A visible node. Its elements outlive redraws, so that focus and double-clicks do too. */
 interface Drawn {
   holder: SVGGElement;
   box: SVGGElement;
+  place?: Rect;
   /** What was last drawn: a frame if open, `null` if closed. */
   frame?: Frame | null;
   content?: { edges: SVGGElement; children: SVGGElement; routes: [Route, SVGGElement][] };
@@ -15,48 +18,56 @@ interface Drawn {
 
 /** Keeps the SVG in step with the geometry, redrawing only the groups that changed. */
 export class Drawing {
+  readonly element = svg("g");
   private readonly drawn = new Map<number, Drawn>();
   private marked: [Element, string][] = [];
+  private tints = new Map<number, Tint>();
 
   constructor(
     private readonly graph: Graph,
     private readonly geometry: Geometry,
   ) {}
 
-  get element(): SVGGElement {
-    return this.entry(ROOT).holder;
+  /** Start afresh, for another group in focus or other colours. */
+  reset(overlay: Overlay | undefined): void {
+    this.tints = new Map(
+      overlay?.boxes.map(([node, strength, text]) => [node, { strength, text }]),
+    );
+    this.drawn.clear();
+    this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }
 
-  box(node: number): SVGGElement | undefined {
-    return this.drawn.get(node)?.box;
-  }
-
-  update(index = ROOT): void {
+  update(animated: boolean, index = this.geometry.top): void {
     const { scene } = this.graph;
     const [node, drawn] = [scene.nodes[index], this.entry(index)];
-    const isOpen = index === ROOT || this.geometry.open.has(index);
+    const isOpen = index === this.geometry.top || this.geometry.open.has(index);
     const frame = isOpen ? this.geometry.frame(index) : null;
     if (frame === drawn.frame) return;
     drawn.frame = frame;
-    if (index !== ROOT) {
-      drawn.box.replaceChildren(...(frame ? openBox(node, frame) : closedBox(scene, node)));
-      if (node.children) drawn.box.setAttribute("aria-expanded", String(isOpen));
-    }
-    if (frame) this.drawContent(drawn, frame);
+    const parts = frame ? openBox(node, frame) : closedBox(scene, node, this.tints.get(index));
+    drawn.box.replaceChildren(...parts);
+    if (node.children) drawn.box.setAttribute("aria-expanded", String(isOpen));
+    if (frame) this.drawContent(drawn, frame, animated);
     else if (drawn.content) this.dropContent(index, drawn);
   }
 
-  /** Mark a node, with what it reads in one colour and what reads it in another. */
-  highlight(selected: number | undefined): void {
+  /** Mark the selection with its producers and consumers, and what a trace has reached. */
+  highlight(selected: number | undefined, trace: Trace | undefined): void {
     for (const [element, mark] of this.marked) element.classList.remove(mark);
     this.marked = [];
-    if (selected === undefined) return;
+    if (selected !== undefined) this.markSelection(selected);
+    if (trace) this.markTrace(trace);
+  }
+
+  private mark(element: Element | undefined, name: string): void {
+    element?.classList.add(name);
+    if (element) this.marked.push([element, name]);
+  }
+
+  private markSelection(selected: number): void {
     const { graph, geometry } = this;
-    const mark = (element: Element | undefined, name: string) => {
-      element?.classList.add(name);
-      if (element) this.marked.push([element, name]);
-    };
-    const markNode = (node: number, name: string) => mark(this.box(geometry.visible(node)), name);
+    const markNode = (node: number, name: string) =>
+      this.mark(this.drawn.get(geometry.visible(node))?.box, name);
     const { inputs, outputs } = graph.boundary(selected);
     markNode(selected, "selected");
     for (const value of inputs) markNode(graph.writer(value)?.node ?? selected, "producer");
@@ -70,8 +81,18 @@ export class Drawing {
       for (const [{ value, target }, element] of content?.routes ?? []) {
         const leaves = target === BORDER;
         if (inputs.has(value) && (leaves || isInside || graph.holds(target, selected))) {
-          mark(element, "producer");
-        } else if (outputs.has(value) && (leaves || !isInside)) mark(element, "consumer");
+          this.mark(element, "producer");
+        } else if (outputs.has(value) && (leaves || !isInside)) this.mark(element, "consumer");
+      }
+    }
+  }
+
+  private markTrace({ nodes, values }: Trace): void {
+    for (const [index, { box, content }] of this.drawn) {
+      if (!nodes.has(index)) this.mark(box, "dimmed");
+      for (const [{ value, target }, element] of content?.routes ?? []) {
+        const isTraced = values.has(value) && (target === BORDER || nodes.has(target));
+        if (!isTraced) this.mark(element, "dimmed");
       }
     }
   }
@@ -80,35 +101,52 @@ export class Drawing {
     const known = this.drawn.get(index);
     if (known) return known;
     const node = this.graph.scene.nodes[index];
-    const shade = this.graph.ancestors(index).length % 2 ? " nested" : "";
+    const states = [node.problem && "problem", node.change];
+    const shade = this.graph.ancestors(index).length % 2 === 1 && "nested";
+    const spoken = [node.name ?? node.label, node.copies && `${node.copies} copies`, node.note];
     const box = svg("g", {
       "data-node": node.id,
-      class: `node ${node.form}${shade}${node.problem ? " problem" : ""}`,
+      class: ["node", node.form, shade, ...states].filter(Boolean).join(" "),
       role: "button",
-      tabindex: 0,
-      "aria-label": [node.name ?? node.label, node.note].join(" ").trim(),
+      // The arrow keys reach the boxes, so that Tab passes a large graph in one step.
+      tabindex: -1,
+      "aria-label": [...spoken, ...states, node.nan && "has NaN", this.tints.get(index)?.text]
+        .filter(Boolean)
+        .join(", "),
     });
     const drawn = { box, holder: svg("g", {}, index !== ROOT && box) };
     this.drawn.set(index, drawn);
     return drawn;
   }
 
-  private drawContent(drawn: Drawn, frame: Frame): void {
+  private drawContent(drawn: Drawn, frame: Frame, animated: boolean): void {
     if (!drawn.content) {
       drawn.content = { edges: svg("g"), children: svg("g"), routes: [] };
-      for (const child of frame.boxes.keys()) {
+      for (const child of frame.boxes.keys())
         drawn.content.children.append(this.entry(child).holder);
-      }
       drawn.holder.append(drawn.content.edges, drawn.content.children);
+      if (animated) animateFrom(drawn.content.children, { opacity: 0 });
     }
     drawn.content.routes = frame.routes.map((route) => [route, edge(route, frame)]);
     drawn.content.edges.replaceChildren(
       ...drawn.content.routes.map(([, element]) => element),
       ...edgeLabels(this.graph.scene, frame),
     );
-    for (const [child, { x, y }] of frame.boxes) {
-      this.entry(child).holder.setAttribute("transform", `translate(${x} ${y})`);
-      this.update(child);
+    if (animated) animateFrom(drawn.content.edges, { opacity: 0 });
+    for (const [index, place] of frame.boxes) {
+      const child = this.entry(index);
+      const before = animated ? child.place : undefined;
+      child.place = place;
+      child.holder.setAttribute("transform", `translate(${place.x} ${place.y})`);
+      this.update(before !== undefined, index);
+      if (!before) continue;
+      if (before.x !== place.x || before.y !== place.y) {
+        animateFrom(child.holder, { transform: `translate(${before.x}px, ${before.y}px)` });
+      }
+      if (before.width !== place.width || before.height !== place.height) {
+        const size = { width: `${before.width}px`, height: `${before.height}px` };
+        animateFrom(child.box.querySelector(".box") as Element, size);
+      }
     }
   }
 

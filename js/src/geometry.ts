@@ -58,6 +58,8 @@ function spine({ inPorts, outPorts, width }: Frame): number {
 
 /** Where everything is for one set of open groups. Python's layouts are only stretched. */
 export class Geometry {
+  /** The group that is drawn: the root, or the one in focus. */
+  top = ROOT;
   readonly open = new Set<number>();
   private readonly frames = new Map<number, Frame>();
 
@@ -72,13 +74,15 @@ export class Geometry {
 
   /** The node itself, or the closed group that hides it. */
   visible(node: number): number {
-    return this.graph.ancestors(node).find((group) => !this.open.has(group)) ?? node;
+    return (
+      this.graph.ancestors(node).find((group) => group > this.top && !this.open.has(group)) ?? node
+    );
   }
 
   /** A visible node's place in the whole picture. */
   rect(node: number): Rect {
-    if (node === ROOT) {
-      const { width, height } = this.frame(ROOT);
+    if (node === this.top) {
+      const { width, height } = this.frame(node);
       return { x: 0, y: 0, width, height };
     }
     const parent = this.graph.parents[node];

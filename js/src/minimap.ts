@@ -1,7 +1,6 @@
 import type { Camera } from "./camera";
 import { svg } from "./dom";
 import type { Geometry } from "./geometry";
-import { ROOT } from "./graph";
 
 const LONGEST_SIDE = 110;
 const SHORTEST_SIDE = 44;
@@ -34,12 +33,12 @@ export class Minimap {
   }
 
   redraw(): void {
-    const { width, height } = this.geometry.rect(ROOT);
+    const { width, height } = this.geometry.rect(this.geometry.top);
     const scale = LONGEST_SIDE / Math.max(width, height);
     this.element.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.element.style.width = `${Math.max(SHORTEST_SIDE, width * scale)}px`;
     this.element.style.height = `${Math.max(SHORTEST_SIDE, height * scale)}px`;
-    const nodes = [...this.geometry.frame(ROOT).boxes.keys()];
+    const nodes = [...this.geometry.frame(this.geometry.top).boxes.keys()];
     for (let i = 0; i < nodes.length && nodes.length < MOST_BOXES; i++) {
       if (this.geometry.open.has(nodes[i]))
         nodes.push(...this.geometry.frame(nodes[i]).boxes.keys());
@@ -50,7 +49,7 @@ export class Minimap {
   }
 
   follow(): void {
-    const [view, all] = [this.camera.view, this.geometry.rect(ROOT)];
+    const [view, all] = [this.camera.view, this.geometry.rect(this.geometry.top)];
     const [x, y] = [Math.max(0, view.x), Math.max(0, view.y)];
     const width = Math.max(0, Math.min(all.width, view.x + view.width) - x);
     const height = Math.max(0, Math.min(all.height, view.y + view.height) - y);

@@ -10,11 +10,11 @@ export function fromKernel<Reply>(
   advice: string,
   show: (reply: Reply) => Node,
 ): HTMLElement {
-  const status = html("p", { class: "muted" }, link ? "Asking the kernel…" : advice);
+  const status = html("p", { class: "muted" }, link ? "Loading…" : advice);
   const place = html("div", {}, status);
   if (!link) return place;
   const timer = setTimeout(() => {
-    status.textContent = `The kernel is busy or gone. ${advice}`;
+    status.textContent = `No answer yet: Python is busy or gone. ${advice}`;
   }, PATIENCE_MS);
   link
     .ask<Reply>(request)

@@ -26,6 +26,7 @@ export interface SceneNode {
   stubs?: [text: string, width: number][];
   copies?: number;
   nan?: true;
+  change?: Change["status"];
   problem?: true;
   op?: number;
   reads?: number[];
@@ -42,6 +43,21 @@ export interface Layout {
   edges: [source: number, target: number, value: number, lane: number[]][];
 }
 
+export interface Change {
+  status: "added" | "removed" | "changed";
+  facts: [what: string, before: string, after: string][];
+  values: [label: string, before: number, after: number][];
+}
+
+export interface Overlay {
+  title: string;
+  bounds: [low: string, high: string];
+  boxes: [node: number, tint: number, text: string, number: number][];
+}
+
+/** `"kind"`, the name of one of the scene's overlays, or the user's own. */
+export type Colouring = string | Overlay;
+
 export type Slots = [name: string, values: number[]][];
 
 export interface Op {
@@ -57,6 +73,7 @@ export interface Op {
   location?: string;
   problem?: string;
   forward?: string;
+  change?: Change;
   text?: Texts;
 }
 
@@ -88,6 +105,9 @@ export interface Scene {
   notes: [text: string, links: [label: string, op: string][]][];
   spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;
   colours: Record<string, string>;
+  heat: string;
+  overlays: Record<string, Overlay>;
+  isDiff: boolean;
   /** Parents first, so that each group is followed by all that it holds. The root is first. */
   nodes: SceneNode[];
   layouts: Layout[];
@@ -99,6 +119,8 @@ export interface Scene {
 export interface View {
   selected: string | null;
   expanded: string[];
+  focus: string | null;
+  colouring: Colouring;
 }
 
 export async function unpack(base64: string): Promise<Scene> {

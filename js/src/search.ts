@@ -1,4 +1,4 @@
-import { button, html } from "./dom";
+import { button, html, popupHolder } from "./dom";
 import { type Graph, ROOT, type Target } from "./graph";
 
 const MOST_LISTED = 40;
@@ -9,16 +9,32 @@ interface Entry {
   fields: string;
 }
 
+/** Text is found anywhere, whole fields first; `/…/` is a regular expression for one field. */
+function matches(entries: Entry[], query: string): Entry[] {
+  if (/^\/.+\/$/.test(query)) {
+    const pattern = new RegExp(query.slice(1, -1), "im");
+    return entries.filter(({ fields }) => pattern.test(fields));
+  }
+  const text = query.toLowerCase();
+  // A shape may be typed as 1x768, [1, 768] or (1, 768).
+  const isShape = /^[[(]?[\d?]+( ?[x,×] ?[\d?]+)+[\])]?$/.test(text);
+  const wanted = isShape ? (text.match(/[\d?]+/g) as string[]).join("×") : text;
+  const found = entries.filter(({ fields }) => fields.includes(wanted));
+  const isExact = ({ fields }: Entry) => fields.includes(`\n${wanted}\n`);
+  return [...found.filter(isExact), ...found.filter((entry) => !isExact(entry))];
+}
+
 /** The search box and its list of hits. */
 export class Search {
   readonly input = html("input", {
     type: "search",
-    placeholder: "Search ops and values  /",
+    placeholder: "Search ops and values",
+    title: "A name, op type, shape, dtype, or /regular expression/",
     "aria-label": "Search ops and values",
     spellcheck: "false",
   });
-  private readonly list = html("div", { class: "hits", hidden: true });
-  readonly element = html("div", { class: "search" }, this.input, this.list);
+  private readonly list = html("div", { class: "popup hits", hidden: true });
+  readonly element = popupHolder(this.input, this.list);
   private entries?: Entry[];
   private hits: Target[] = [];
   private current = -1;
@@ -29,48 +45,70 @@ export class Search {
   ) {
     this.input.addEventListener("input", () => this.find());
     this.input.addEventListener("keydown", (event) => {
-      if (event.key === "Escape") this.list.hidden = true;
       if (event.key !== "Enter" || !this.hits.length) return;
       const next = event.shiftKey ? Math.max(0, this.current) - 1 : this.current + 1;
       this.choose((next + this.hits.length) % this.hits.length);
     });
-    // Safari does not focus a button that is clicked, and the list would close under the pointer.
-    this.list.addEventListener("mousedown", (event) => event.preventDefault());
-    this.element.addEventListener("focusout", (event) => {
-      if (!this.element.contains(event.relatedTarget as Node)) this.list.hidden = true;
+    this.element.addEventListener("keydown", (event) => {
+      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (!step || !this.hits.length) return;
+      event.preventDefault();
+      this.list.hidden = false;
+      const stops = [this.input, ...this.list.querySelectorAll("button")];
+      stops[stops.indexOf(event.target as HTMLButtonElement) + step]?.focus();
     });
   }
 
   private choose(hit: number): void {
     this.current = hit;
+    this.input.focus({ preventScroll: true });
     this.list.hidden = true;
     this.go(this.hits[hit]);
   }
 
   private find(): void {
-    const query = this.input.value
-      .trim()
-      .toLowerCase()
-      .replace(/(?<=^[\d?x]*[\d?])x(?=[\d?x]+$)/g, "×");
+    const query = this.input.value.trim();
     this.entries ??= this.index();
-    const found = query ? this.entries.filter(({ fields }) => fields.includes(query)) : [];
-    const isExact = ({ fields }: Entry) => fields.includes(`\n${query}\n`);
-    const ranked = [...found.filter(isExact), ...found.filter((entry) => !isExact(entry))];
-    this.hits = ranked.map(({ target }) => target);
     this.current = -1;
-
-    const rows = this.hits.slice(0, MOST_LISTED).map((target, hit) => {
-      const row = button(this.graph.name(target), {}, () => this.choose(hit));
-      row.append(html("span", { class: "muted" }, ` ${this.graph.path(target)}`));
-      return row;
-    });
-    const count = `${this.hits.length.toLocaleString("en")} found`;
-    const hint = this.hits.length > 1 ? " · Enter steps through them" : "";
+    let status: string;
+    try {
+      this.hits = query ? matches(this.entries, query).map(({ target }) => target) : [];
+      const hint = this.hits.length > 1 ? " · Enter steps through them" : "";
+      status = `${this.hits.length.toLocaleString("en")} found${hint}`;
+    } catch (error) {
+      [this.hits, status] = [[], (error as SyntaxError).message];
+    }
     this.list.replaceChildren(
-      html("div", { class: "muted", role: "status" }, count, hint),
-      ...rows,
+      html("div", { class: "muted", role: "status" }, status),
+      ...this.tree(),
     );
     this.list.hidden = !query;
+  }
+
+  /** The first hits, under the groups that hold them. */
+  private tree(): HTMLElement[] {
+    const { graph } = this;
+    const listed = this.hits.slice(0, MOST_LISTED).map((target, hit) => ({ target, hit }));
+    const headed = new Set<number>();
+    const indent = (depth: number) => `padding-left:${10 + 12 * depth}px`;
+    return listed
+      .sort((a, b) => a.target.node - b.target.node)
+      .flatMap(({ target, hit }) => {
+        const groups = graph.ancestors(target.node).filter((g) => !graph.scene.nodes[g].copies);
+        const heads = groups.flatMap((node, depth) =>
+          headed.has(node)
+            ? []
+            : html("div", { class: "muted", style: indent(depth) }, graph.name({ node })),
+        );
+        for (const node of [...groups, target.node]) headed.add(node);
+        const row = button(graph.name(target), { style: indent(groups.length) }, () =>
+          this.choose(hit),
+        );
+        row.append(
+          html("span", { class: "muted" }, ` ${graph.scene.nodes[target.node].note ?? ""}`),
+        );
+        return [...heads, row];
+      });
   }
 
   private index(): Entry[] {
@@ -88,7 +126,14 @@ export class Search {
       if (index === ROOT || node.form === "op" || (node.children && node.form !== "scope"))
         return [];
       const dotted = node.id.replaceAll("/", ".");
-      return [entry(this.graph.nodeTarget(index), [node.name ?? node.label, node.id, dotted])];
+      return [
+        entry(this.graph.nodeTarget(index), [
+          node.name ?? node.label,
+          node.id,
+          dotted,
+          ...(node.writes ?? []).flatMap(describe),
+        ]),
+      ];
     });
     const computing = ops.map((op, index) => {
       const stored = op.inputs.flatMap(([, all]) => all).filter((value) => values[value].role);

@@ -6,17 +6,26 @@ import type { Scene, SceneNode } from "./scene";
 
 const ARROW = 6;
 
+export interface Tint {
+  strength: number;
+  text: string;
+}
+
 function text(content: string, x: number, y: number, style: string): SVGTextElement {
   return svg("text", { x, y, class: style }, content);
 }
 
-export function closedBox(scene: Scene, node: SceneNode): SVGElement[] {
+export function closedBox(scene: Scene, node: SceneNode, tint?: Tint): SVGElement[] {
   const { width, height, label, note = "", rows = [] } = node;
   const { line, row } = scene.spacing;
   const isPill = node.form === "input" || node.form === "output";
   const parts: SVGElement[] = [
     svg("rect", { class: "box", width, height, rx: isPill ? line / 2 : 6 }),
   ];
+  if (tint && !isPill) {
+    const paint = { fill: scene.heat, "fill-opacity": tint.strength };
+    parts.push(svg("rect", { class: "tint", width, height, rx: 6, ...paint }));
+  }
   if (node.children) {
     parts.push(svg("path", { class: "chevron", d: "M10 9l6 4l-6 4z" }));
     parts.push(text(label, 22, 17, "title"), text(note, 22, 32, "note"));
@@ -37,7 +46,7 @@ export function closedBox(scene: Scene, node: SceneNode): SVGElement[] {
       parts.push(text(name, 9, y, "note"), text(content, width - 9, y, "note mono end"));
     });
   }
-  return [...parts, ...stubs(scene, node), ...nanBadge(node, width)];
+  return [...parts, ...stubs(scene, node), ...badges(node, width, tint)];
 }
 
 function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGElement[] {
@@ -53,11 +62,26 @@ function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGEleme
   });
 }
 
-function nanBadge(node: SceneNode, width: number): SVGElement[] {
-  if (!node.nan) return [];
-  const shape = svg("rect", { width: 30, height: 13, rx: 6.5 });
-  const place = { class: "badge", transform: `translate(${width - 36} -8)` };
-  return [svg("g", place, shape, text("NaN", 15, 10, "middle"))];
+/** Small labels on the top border, from the right: so that colour is never the only sign. */
+function badges(node: SceneNode, boxWidth: number, tint?: Tint): SVGElement[] {
+  const labels = {
+    nan: node.nan && "NaN",
+    [node.change ?? "changed"]: node.change,
+    number: tint?.text,
+  };
+  let right = boxWidth - 4;
+  return Object.entries(labels).flatMap(([style, label]) => {
+    if (!label) return [];
+    const width = textWidth(label, "bold 9px") + 10;
+    right -= width + 2;
+    const place = { class: `badge ${style}`, transform: `translate(${right} -8)` };
+    return svg(
+      "g",
+      place,
+      svg("rect", { width, height: 13, rx: 6.5 }),
+      text(label, width / 2, 10, "middle"),
+    );
+  });
 }
 
 export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
@@ -75,7 +99,7 @@ export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
   else if (width - needs - 10 > Math.max(start, ...ports)) {
     parts.push(text(note, width - 10, 17, "note end"));
   }
-  return [...parts, ...nanBadge(node, width)];
+  return [...parts, ...badges(node, width)];
 }
 
 export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {

@@ -1,71 +1,129 @@
-import { Camera, type Point, READABLE_SCALE } from "./camera";
+import { Camera, type Point, READABLE_SCALE, ZOOM_STEP } from "./camera";
+import type { Controls } from "./controls";
 import { Details } from "./details";
 import { button, clamp, html, svg } from "./dom";
 import { Drawing } from "./drawing";
+import { type Format, save } from "./export";
 import { Geometry } from "./geometry";
 import { Graph, ROOT, type Target } from "./graph";
+import { listen } from "./input";
 import { Minimap } from "./minimap";
 import type { Link } from "./models";
-import type { Scene, View } from "./scene";
+import { animateFrom } from "./motion";
+import { OverlayPicker } from "./overlay";
+import type { Overlay, Scene, View } from "./scene";
 import { Search } from "./search";
-import { textView } from "./text";
+import { toolbar } from "./toolbar";
+import { type Direction, type Trace, trace } from "./trace";
 
-const PAN_STEP = 80;
-const ZOOM_STEP = 1.25;
-
-/** One graph on the page. Its whole state is the open groups, the selection and the camera. */
-export class Viewer {
+/** One graph on the page. Its state is a `View` and the camera. */
+export class Viewer implements Controls {
   readonly element: HTMLElement;
-  private readonly graph: Graph;
+  readonly graph: Graph;
+  readonly camera: Camera;
+  readonly search: Search;
+  readonly picker: OverlayPicker;
+  link: Link | undefined;
+  /** Called when the user has changed the view. */
+  onChange?: (view: View) => void;
   private readonly geometry: Geometry;
   private readonly drawing: Drawing;
-  private readonly camera: Camera;
   private readonly minimap: Minimap;
-  private readonly details: Details;
-  private readonly search: Search;
-  private readonly surface = html("div", { class: "surface", tabindex: -1 });
-  private readonly crumbs = html("nav", { class: "crumbs", "aria-label": "Enclosing groups" });
-  private readonly textPane = html("div", { class: "text-pane", hidden: true });
+  private readonly details = new Details(this);
+  private readonly crumbs = html("div", { class: "crumbs" });
+  private readonly traceNote = html("div", { class: "trace-note", role: "status" });
   private selected?: Target;
-  private link?: Link;
+  private traced?: Trace;
 
-  constructor(scene: Scene, isWholePage: boolean) {
+  constructor(scene: Scene, fillsPage: boolean) {
+    const surface = html("div", {
+      class: "surface",
+      tabindex: 0,
+      role: "group",
+      "aria-label": `Graph of ${scene.title}. The arrow keys move between boxes.`,
+    });
     this.graph = new Graph(scene);
     this.geometry = new Geometry(this.graph);
     this.drawing = new Drawing(this.graph, this.geometry);
-    const bounds = () => this.geometry.rect(ROOT);
-    this.camera = new Camera(this.surface, bounds, () => this.cameraMoved(), isWholePage);
+    const bounds = () => this.geometry.rect(this.geometry.top);
+    const ownsWheel = () => fillsPage || this.element.matches(":fullscreen");
+    this.camera = new Camera(surface, bounds, () => this.cameraMoved(), ownsWheel);
     this.minimap = new Minimap(this.geometry, this.camera);
-    const go = (target: Target) => this.go(target);
-    this.details = new Details(this.graph, go, () => this.link);
-    this.search = new Search(this.graph, go);
+    this.search = new Search(this.graph, (target) => this.go(target));
+    this.picker = new OverlayPicker(
+      scene,
+      () => this.change({}),
+      () => this.select(),
+    );
 
-    this.surface.append(svg("svg", { class: "picture" }, this.drawing.element));
+    surface.append(svg("svg", { class: "picture" }, this.drawing.element));
+    listen(this, surface);
     const zoom = html(
       "div",
       { class: "zoom" },
-      button("+", { "aria-label": "Zoom in" }, () => this.camera.zoom(ZOOM_STEP)),
-      button("−", { "aria-label": "Zoom out" }, () => this.camera.zoom(1 / ZOOM_STEP)),
+      button("+", { class: "icon", "aria-label": "Zoom in" }, () => this.camera.zoom(ZOOM_STEP)),
+      button("−", { class: "icon", "aria-label": "Zoom out" }, () =>
+        this.camera.zoom(1 / ZOOM_STEP),
+      ),
     );
-    const overlays = [this.crumbs, this.minimap.element, zoom, this.textPane];
-    const stage = html("div", { class: "stage" }, this.surface, ...overlays);
+    const textPane = html("div", { class: "text-pane", hidden: true });
+    const corner = html("div", { class: "corner" }, this.picker.legend, this.traceNote);
+    const stage = [surface, this.crumbs, corner, this.minimap.element, zoom, textPane];
     this.element = html(
       "div",
-      { class: isWholePage ? "viewer page" : "viewer", "data-lm-suppress-shortcuts": "true" },
-      this.toolbar(),
+      { class: "viewer", "data-lm-suppress-shortcuts": "true" },
+      toolbar(this, textPane),
       ...this.banners(),
-      html("div", { class: "main" }, stage, this.details.element),
+      html(
+        "div",
+        { class: "main" },
+        html("div", { class: "stage" }, ...stage),
+        this.details.element,
+      ),
     );
-    this.listen();
+    this.element.classList.toggle("page", fillsPage);
+    this.element.classList.toggle("diff", scene.isDiff);
+    // JupyterLab would take keys for its own, and move the focus to the cell on a click.
+    for (const type of ["keydown", "mousedown", "dblclick"]) {
+      this.element.addEventListener(type, (event) => event.stopPropagation());
+    }
   }
 
-  start(view: View): void {
-    this.restore(view);
-    this.frame();
+  get overlay(): Overlay | undefined {
+    return this.picker.overlay;
   }
 
-  setDark(isDark: boolean): void {
-    this.element.classList.toggle("dark", isDark);
+  get view(): View {
+    const { nodes, ops } = this.graph.scene;
+    const { open, top } = this.geometry;
+    const op = this.selected?.op;
+    return {
+      selected: op === undefined ? null : ops[op].id,
+      expanded: [...open].map((group) => nodes[group].id),
+      focus: top === ROOT ? null : nodes[top].id,
+      colouring: this.picker.colouring,
+    };
+  }
+
+  /** Draw a view. The camera moves only as far as the difference from the last one calls for. */
+  show(view: View, isFirst = false): void {
+    const { graph, geometry } = this;
+    const before = this.view;
+    const wanted = new Set(view.expanded.flatMap((id) => graph.nodeById.get(id) ?? []));
+    const isSameOpen =
+      wanted.size === geometry.open.size && [...wanted].every((g) => geometry.open.has(g));
+    for (const group of [...geometry.open, ...wanted]) geometry.setOpen(group, wanted.has(group));
+    geometry.top = graph.nodeById.get(view.focus ?? "") ?? ROOT;
+    if (view.selected !== before.selected) {
+      const op = graph.opById.get(view.selected ?? "");
+      this.selected = op === undefined ? undefined : graph.opTarget(op);
+    }
+    this.picker.set(view.colouring);
+    this.drawing.reset(this.overlay);
+    this.redraw();
+    this.describeSelection();
+    if (isFirst || !isSameOpen || view.focus !== before.focus) this.frame();
+    else if (this.selected && view.selected !== before.selected) this.reveal(this.selected.node);
   }
 
   resized(): void {
@@ -73,19 +131,84 @@ export class Viewer {
     else this.frame();
   }
 
-  attach(link: Link, signal: AbortSignal): void {
-    const isNew = link !== this.link;
-    this.link = link;
-    const follow = () => {
-      const [view, before] = [link.view(), this.view()];
-      const sorted = ({ expanded }: View) => JSON.stringify([...expanded].sort());
-      if (view.selected === before.selected && sorted(view) === sorted(before)) return;
-      this.restore(view);
-      if (this.selected && view.selected !== before.selected) this.reveal(this.selected.node);
-      else this.frame();
-    };
-    link.watch(follow, signal);
-    if (isNew) follow();
+  select(target?: Target): void {
+    this.selected = target;
+    this.drawing.highlight(target?.node, this.traced);
+    this.describeSelection();
+    this.onChange?.(this.view);
+  }
+
+  go(target: Target): void {
+    if (!this.graph.holds(this.geometry.top, target.node)) this.show({ ...this.view, focus: null });
+    for (const group of this.graph.ancestors(target.node)) this.geometry.setOpen(group, true);
+    this.redraw();
+    this.select(target);
+    this.reveal(target.node);
+  }
+
+  focusOn(group: number): void {
+    this.change({ focus: group === ROOT ? null : this.graph.scene.nodes[group].id });
+  }
+
+  collapse(): void {
+    this.change({ expanded: [] });
+  }
+
+  trace(value: number, direction: Direction): void {
+    this.traced = trace(this.graph, value, direction);
+    const { name } = this.graph.scene.values[value];
+    const text = `Ops ${direction} of ${name}: ${this.traced.ops.toLocaleString("en")} `;
+    this.traceNote.replaceChildren(
+      text,
+      button("Clear", { class: "link" }, () => this.endTrace()),
+    );
+    this.drawing.highlight(this.selected?.node, this.traced);
+  }
+
+  endTrace(): void {
+    this.traced = undefined;
+    this.traceNote.replaceChildren();
+    this.drawing.highlight(this.selected?.node, undefined);
+  }
+
+  reveal(node: number): void {
+    const { geometry } = this;
+    if (this.graph.holds(geometry.top, node))
+      this.camera.reveal(geometry.rect(geometry.visible(node)));
+  }
+
+  /** Open or close a group, keeping its title under the pointer, or else where it was. */
+  toggle(group: number | undefined, pointer?: Point): void {
+    const { camera, geometry } = this;
+    if (group === undefined || group === geometry.top || !this.graph.scene.nodes[group].children)
+      return;
+    const before = geometry.rect(group);
+    const held = pointer
+      ? camera.toPicture(pointer)
+      : { x: before.x + before.width / 2, y: before.y };
+    const screen = { x: camera.x + held.x * camera.scale, y: camera.y + held.y * camera.scale };
+    const transform = `translate(${camera.x}px, ${camera.y}px) scale(${camera.scale})`;
+    geometry.setOpen(group, !geometry.open.has(group));
+    this.redraw(true);
+    const after = geometry.rect(group);
+    const fromMiddle = held.x - before.x - before.width / 2;
+    const reach = after.width / 2 - 8;
+    const x = after.x + after.width / 2 + clamp(fromMiddle, -reach, reach);
+    const y = after.y + Math.min(held.y - before.y, this.graph.scene.spacing.header - 6);
+    camera.pin({ x, y }, screen);
+    animateFrom(this.drawing.element, { transform });
+    this.onChange?.(this.view);
+  }
+
+  export(format: Format): Promise<void> {
+    const paper = getComputedStyle(this.element).backgroundColor;
+    const bounds = this.geometry.rect(this.geometry.top);
+    return save(this.drawing.element, bounds, paper, this.graph.scene.title, format);
+  }
+
+  private change(part: Partial<View>): void {
+    this.show({ ...this.view, ...part });
+    this.onChange?.(this.view);
   }
 
   private banners(): HTMLElement[] {
@@ -98,154 +221,34 @@ export class Viewer {
     );
   }
 
-  private toolbar(): HTMLElement {
-    const { title, subtitle } = this.graph.scene;
-    const text = button("Text", { "aria-pressed": "false" }, () => {
-      this.textPane.hidden = !this.textPane.hidden;
-      text.setAttribute("aria-pressed", String(!this.textPane.hidden));
-      const shown = this.textPane.hidden ? [] : [textView(this.graph.scene, null, this.link)];
-      this.textPane.replaceChildren(...shown);
-    });
-    return html(
-      "div",
-      { class: "toolbar" },
-      html(
-        "div",
-        { class: "heading" },
-        html("b", {}, title),
-        html("span", { class: "muted" }, subtitle),
-      ),
-      this.search.element,
-      button("Fit", { title: "Show the whole graph" }, () => this.camera.fit()),
-      button("Collapse", { title: "Close every group" }, () => {
-        this.restore({ ...this.view(), expanded: [] });
-        this.frame();
-        this.link?.push(this.view());
-      }),
-      text,
-      button("◐", { "aria-label": "Switch between light and dark" }, () =>
-        this.element.classList.toggle("dark"),
-      ),
-    );
-  }
-
-  private listen(): void {
-    const nodeAt = ({ target }: Event) => {
-      const id = (target as Element).closest("[data-node]")?.getAttribute("data-node");
-      return typeof id === "string" ? this.graph.nodeById.get(id) : undefined;
-    };
-    const select = (node?: number) => {
-      this.select(node === undefined ? undefined : this.graph.nodeTarget(node));
-      this.link?.push(this.view());
-    };
-    this.surface.addEventListener("click", (event) => {
-      if (!this.camera.endsDrag && event.detail < 2) select(nodeAt(event));
-    });
-    this.surface.addEventListener("dblclick", (event) => {
-      this.toggle(nodeAt(event), this.camera.locate(event));
-    });
-    this.surface.addEventListener("focusin", (event) => {
-      const node = nodeAt(event);
-      const byKeyboard = (event.target as Element).matches(":focus-visible");
-      if (node !== undefined && byKeyboard) this.reveal(node);
-    });
-    this.surface.addEventListener("keydown", (event) => {
-      const actions: Record<string, () => void> = {
-        Enter: () => {
-          select(nodeAt(event));
-          this.toggle(nodeAt(event));
-        },
-        " ": () => select(nodeAt(event)),
-        Escape: () => select(),
-        "/": () => this.search.input.focus(),
-        "+": () => this.camera.zoom(ZOOM_STEP),
-        "-": () => this.camera.zoom(1 / ZOOM_STEP),
-        ArrowUp: () => this.camera.pan(0, PAN_STEP),
-        ArrowDown: () => this.camera.pan(0, -PAN_STEP),
-        ArrowLeft: () => this.camera.pan(PAN_STEP, 0),
-        ArrowRight: () => this.camera.pan(-PAN_STEP, 0),
-      };
-      if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      actions[event.key]();
-    });
-    // JupyterLab would take keys for its own, and move the focus to the cell on a click.
-    for (const type of ["keydown", "mousedown", "dblclick"]) {
-      this.element.addEventListener(type, (event) => event.stopPropagation());
-    }
-  }
-
-  private view(): View {
-    const { nodes, ops } = this.graph.scene;
-    const op = this.selected?.op;
-    const expanded = [...this.geometry.open].map((group) => nodes[group].id);
-    return { selected: op === undefined ? null : ops[op].id, expanded };
-  }
-
-  private restore({ selected, expanded }: View): void {
-    const wanted = new Set(expanded.flatMap((id) => this.graph.nodeById.get(id) ?? []));
-    for (const group of [...this.geometry.open, ...wanted]) {
-      this.geometry.setOpen(group, wanted.has(group));
-    }
-    this.redraw();
-    const op = this.graph.opById.get(selected ?? "");
-    this.select(op === undefined ? undefined : this.graph.opTarget(op));
-  }
-
-  /** The view that a graph starts with: all of it if that is readable, and the selection in it. */
+  /** All of the picture if that is readable, and in any case the selection. */
   private frame(): void {
     this.camera.fit(READABLE_SCALE);
     if (this.selected) this.reveal(this.selected.node);
     this.camera.moved = false;
   }
 
-  private reveal(node: number): void {
-    this.camera.reveal(this.geometry.rect(this.geometry.visible(node)));
-  }
-
-  private go(target: Target): void {
-    for (const group of this.graph.ancestors(target.node)) this.geometry.setOpen(group, true);
-    this.redraw();
-    this.select(target);
-    this.reveal(target.node);
-    this.link?.push(this.view());
-  }
-
-  private select(target?: Target): void {
-    this.selected = target;
-    this.drawing.highlight(target?.node);
-    this.details.show(target);
-    const groups = target ? this.graph.ancestors(target.node) : [];
+  private describeSelection(): void {
+    const { graph, geometry, selected } = this;
+    this.details.show(selected);
+    const isInside =
+      selected && selected.node !== geometry.top && graph.holds(geometry.top, selected.node);
+    const inFocus =
+      geometry.top === ROOT ? [] : [ROOT, ...graph.ancestors(geometry.top), geometry.top];
+    const below = isInside
+      ? graph.ancestors(selected.node).filter((node) => node > geometry.top)
+      : [];
+    const crumb = (node: number, act: () => void) =>
+      button(node === ROOT ? "◂ whole graph" : graph.scene.nodes[node].label, {}, act);
     this.crumbs.replaceChildren(
-      ...groups.map((node) =>
-        button(this.graph.scene.nodes[node].label, {}, () => this.go(this.graph.nodeTarget(node))),
-      ),
+      ...inFocus.map((node) => crumb(node, () => this.focusOn(node))),
+      ...below.map((node) => crumb(node, () => this.go(graph.nodeTarget(node)))),
     );
   }
 
-  /** Open or close a group, keeping its title under the pointer, or else where it was. */
-  private toggle(group: number | undefined, pointer?: Point): void {
-    if (group === undefined || !this.graph.scene.nodes[group].children) return;
-    const { camera, geometry } = this;
-    const before = geometry.rect(group);
-    const held = pointer
-      ? camera.toPicture(pointer)
-      : { x: before.x + before.width / 2, y: before.y };
-    const screen = { x: camera.x + held.x * camera.scale, y: camera.y + held.y * camera.scale };
-    geometry.setOpen(group, !geometry.open.has(group));
-    this.redraw();
-    const after = geometry.rect(group);
-    const fromMiddle = held.x - before.x - before.width / 2;
-    const reach = after.width / 2 - 8;
-    const x = after.x + after.width / 2 + clamp(fromMiddle, -reach, reach);
-    const y = after.y + Math.min(held.y - before.y, this.graph.scene.spacing.header - 6);
-    camera.pin({ x, y }, screen);
-    this.drawing.highlight(this.selected?.node);
-    this.link?.push(this.view());
-  }
-
-  private redraw(): void {
-    this.drawing.update();
+  private redraw(animated = false): void {
+    this.drawing.update(animated);
+    this.drawing.highlight(this.selected?.node, this.traced);
     this.minimap.redraw();
   }
 

@@ -17,17 +17,24 @@ interface Answer {
   error?: string;
 }
 
-const CHANGES = "change:selected change:expanded";
+const CHANGES = "change:selected change:expanded change:focus change:_colouring";
 
 function connect(model: Model): Link {
   let isPushing = false;
   return {
-    view: () => ({ selected: model.get("selected"), expanded: model.get("expanded") }),
-    push({ selected, expanded }) {
+    view: () => ({
+      selected: model.get("selected"),
+      expanded: model.get("expanded"),
+      focus: model.get("focus"),
+      colouring: model.get("_colouring"),
+    }),
+    push({ selected, expanded, focus, colouring }) {
       // Other views of the same widget keep their own place; only Python moves them all.
       isPushing = true;
       model.set("selected", selected);
       model.set("expanded", expanded);
+      model.set("focus", focus);
+      model.set("_colouring", colouring);
       isPushing = false;
       model.save_changes();
     },

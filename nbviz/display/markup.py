@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 from base64 import b64encode
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
@@ -75,7 +76,11 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
     state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
     data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
     data["scene"] = b64encode(gzip.compress(document, compresslevel=2, mtime=0)).decode()
-    pictured = view if len(view.expanded) <= MOST_OPEN_IN_PICTURE else View.first(scene)
+    pictured = (
+        view
+        if len(view.expanded) <= MOST_OPEN_IN_PICTURE
+        else replace(view, expanded=View.first(scene).expanded)
+    )
     return _GRAPH.format(
         tag=_tag(),
         attributes=Markup(" ").join(Markup('data-{}="{}"').format(*item) for item in data.items()),

@@ -11,15 +11,14 @@ from typing import Any
 import anywidget
 import traitlets
 
+from nbviz.analysis.diff import Diff
 from nbviz.display import markup
 from nbviz.display.reruns import Displays
 from nbviz.display.saving import page_path, write_atomically
 from nbviz.program import Program
 from nbviz.scene import Scene, View
-from nbviz.scene.details import describe_cards
-from nbviz.scene.document import number_values
+from nbviz.scene.answers import answer
 from nbviz.scene.overlays import ColorBy, overlay
-from nbviz.scene.texts import texts
 
 
 class GraphWidget(anywidget.AnyWidget):
@@ -36,12 +35,12 @@ class GraphWidget(anywidget.AnyWidget):
     focus = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     """The id of the one group to draw, instead of the whole program."""
     color_by = traitlets.Any("kind")
-    """`kind`, `parameters`, `flops`, `memory`, `range`, `gradient`, or `{op id or scope: number}`."""
+    """The name of an overlay, or the user's own `{op id or scope: number}`."""
     _colouring = traitlets.Any("kind").tag(sync=True)
 
     def __init__(
         self,
-        program: Program,
+        source: Program | Diff,
         *,
         title: str | None = None,
         height: int = 720,
@@ -52,7 +51,7 @@ class GraphWidget(anywidget.AnyWidget):
         color_by: ColorBy = "kind",
         card_budget: int | None = None,
     ) -> None:
-        self._scene = Scene(program, title=title, values=values)
+        self._scene = Scene(source, title=title, values=values)
         self._height = height
         self._own_numbers = color_by
         self._card_budget = card_budget
@@ -147,15 +146,10 @@ class GraphWidget(anywidget.AnyWidget):
 
     def _answer(self, request: dict[str, Any], _buffers: object) -> None:
         """Send the viewer something that its page left out."""
-        scene = self._scene
-        reply: object = None
-        match request:
-            case {"kind": "html"}:
-                self._displays.pin(self)
-                reply = self._output_html()
-            case {"kind": "cards", "value": int(number)} if scene.values:
-                reply = describe_cards(list(number_values(scene))[number])
-            case {"kind": "text", "op": number}:
-                item = scene.program if number is None else scene.program.ops[number]
-                reply = texts(item, values=scene.values)
+        reply: object
+        if request.get("kind") == "html":
+            self._displays.pin(self)
+            reply = self._output_html()
+        else:
+            reply = answer(self._scene, request)
         self.send({"id": request.get("id"), "reply": reply})

@@ -26,6 +26,9 @@ def number_values(scene: Scene) -> dict[Var, int]:
     for block in program.blocks:
         values += (*block.args, *block.results)
     values += program.fetches
+    values += (
+        var for change in scene.changes.values() for _, *pair in change.values for var in pair
+    )
     values += (var for node in scene.outline.nodes if not node.children for var in node.writes)
     return {var: number for number, var in enumerate(dict.fromkeys(values))}
 
@@ -55,6 +58,13 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         if (same := outline.resolve(var)) is not var:
             entry["same"] = numbers[same]
     ops = [describe_op(op, numbers) | {"node": places[outline.node_of[op]]} for op in op_places]
+    for op, change in scene.changes.items():
+        pairs = [(label, numbers[before], numbers[after]) for label, before, after in change.values]
+        ops[op_places[op]]["change"] = {
+            "status": change.status,
+            "facts": change.facts,
+            "values": pairs,
+        }
     has_text = len(ops) <= MOST_OPS_WITH_TEXT
     if has_text:
         for op, entry in zip(op_places, ops, strict=True):
@@ -62,10 +72,11 @@ def build_document(scene: Scene, card_budget: int) -> Json:
     return {
         "version": VERSION,
         "title": scene.title,
-        "subtitle": _subtitle(scene),
-        "notes": _notes(scene),
+        "subtitle": subtitle(scene),
+        "notes": banner_lines(scene),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
+        "isDiff": scene.diff is not None,
         "heat": HEAT,
         "overlays": _overlays(scene),
         "nodes": nodes,
@@ -105,6 +116,7 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
         "copies": node.copies,
         "nan": totals.has_nan and scene.values,
         "problem": totals.has_problem,
+        "change": totals.change,
     }
     entry.update((key, value) for key, value in optional.items() if value)
     if not node.children:
@@ -120,19 +132,23 @@ def _overlays(scene: Scene) -> Json:
     return {name: describe_overlay(scene, o) for name, o in found.items() if o and o.numbers}
 
 
-def _notes(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
+def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
     """Each line of the banner, with the label and op id of each of its links."""
     notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
     for op in scene.problems[:MOST_PROBLEMS]:
         first_line = str(op.problem).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
+    if scene.diff:
+        notes += [(note, []) for note in scene.diff.notes]
+        if scene.finding:
+            notes[-1][1].append(("Show the first", scene.finding.id))
     if nan := scene.nan:
         ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}
         notes.append((nan.message, [(label, op.id) for label, op in ops.items() if op]))
     return notes
 
 
-def _subtitle(scene: Scene) -> str:
+def subtitle(scene: Scene) -> str:
     program, totals = scene.program, scene.totals[scene.root]
     facts = [program.format, plural(len(scene.outline.node_of), "op")]
     if parameters := sum(var.size or 0 for var in program.parameters):

@@ -35,6 +35,7 @@ def first_view(scene: Scene) -> list[Node]:
             sum(1 for child in scene.root.children if not child.holds_pills) == 1 and not opened
         )
         is_filler = boxes >= ENOUGH_BOXES.get(node.form, MOST_BOXES)
+        is_filler |= bool(scene.changes) and scene.totals[node].change != "changed"
         if is_alone or (fits and not is_filler):
             opened.update(dict.fromkeys(step))
             boxes += more

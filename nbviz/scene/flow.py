@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from zlib import crc32
 
 from nbviz.analysis import op_kind
+from nbviz.analysis.diff import Change
 from nbviz.program import Block, Op, Program, Var
 from nbviz.scene.crowds import bundle, stub_distant_readers
 from nbviz.scene.nodes import Node, group, writers
@@ -24,8 +25,9 @@ Arrange = Callable[[list[Node], int], list[Node]]
 class Flow:
     """The top-level nodes of a program. `arrange` turns each block's leaves into groups."""
 
-    def __init__(self, program: Program, arrange: Arrange) -> None:
+    def __init__(self, program: Program, changes: Mapping[Op, Change], arrange: Arrange) -> None:
         self.program = program
+        self._changes = changes
         self.absorbed: list[Op] = []
         """Ops that only supply rows."""
         self.shape_leaves: list[Node] = []
@@ -105,7 +107,8 @@ class Flow:
                 self._attach(leaf, slot, var)
         # Layers that differ only in width are alike, but a 1×1 and a 3×3 convolution are not.
         kernels = [var.shape[2:] for _, var in leaf.rows if var.shape and var.role == "parameter"]
-        leaf.signature = crc32(f"{op.type}{kernels}".encode())
+        status = self._changes[op].status if op in self._changes else ""
+        leaf.signature = crc32(f"{op.type}{kernels}{status}".encode())
         return leaf
 
     def _attach(self, leaf: Node, slot: str, var: Var) -> None:

@@ -20,7 +20,7 @@ def name_nodes(nodes: list[Node]) -> None:
     for node in reversed(nodes):
         if node.module and node.children:
             node.label = node.module
-        if node.label and node.form != "op" and node.form != "shapes" and node.op is None:
+        if node.form == "scope" or (node.holds_pills and node.label):
             spans[node] = (node.label, node.label)
         elif name := node.module or _layer_name(node):
             spans[node] = (name, name)

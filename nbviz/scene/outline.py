@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 
+from nbviz.analysis.diff import Change
 from nbviz.program import Op, Program, Var
 from nbviz.scene.cuts import MOST_IN_MODULE, cut
 from nbviz.scene.flow import Flow
@@ -11,16 +13,22 @@ from nbviz.scene.names import name_nodes
 from nbviz.scene.nodes import Node, group
 from nbviz.scene.repeats import tidy
 from nbviz.scene.scopes import nest
+from nbviz.scene.unchanged import fold_unchanged
 
 
 class Outline:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, changes: Mapping[Op, Change]) -> None:
         program.validate()
         self.program = program
-        flow = Flow(program, lambda leaves, depth: nest(leaves, depth, tidy))
+        flow = Flow(program, changes, lambda leaves, depth: nest(leaves, depth, tidy))
         self.resolve = flow.resolve
         self.root = Node("scope", program.name, children=flow.nodes)
         _adopt(self.root)
+        if changes:
+            homes = _homes(list(self.root.walk()), flow.absorbed, self.root)
+            changed = [homes[op] for op in changes if op in homes]
+            fold_unchanged(self.root, {up for node in changed for up in (node, *node.ancestors())})
+            _adopt(self.root)
         _place_shape_arithmetic(self.root, flow.shape_leaves)
         self.nodes = list(self.root.walk())
         self.places = {node: place for place, node in enumerate(self.nodes)}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from nbviz.allocation import collector_paused
 from nbviz.analysis import find_nan
+from nbviz.analysis.diff import Change, Diff
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Var
 from nbviz.scene.boxes import BoxMaker
@@ -25,14 +27,19 @@ class Plan(NamedTuple):
 
 class Scene:
     @collector_paused()
-    def __init__(self, program: Program, *, title: str | None = None, values: bool = True) -> None:
-        self.program = program
+    def __init__(
+        self, source: Program | Diff, *, title: str | None = None, values: bool = True
+    ) -> None:
+        self.source = source
+        self.diff = source if isinstance(source, Diff) else None
+        self.program = program = source.merged if isinstance(source, Diff) else source
+        self.changes: Mapping[Op, Change] = self.diff.changes if self.diff else {}
         self.title = program.name if title is None else title
         self.values = values
-        self.outline = outline = Outline(program)
+        self.outline = outline = Outline(program, self.changes)
         self.root = outline.root
         self.wires = wire(outline.nodes)
-        self.totals = count_totals(outline)
+        self.totals = count_totals(outline, self.changes)
         maker = BoxMaker(program, outline.nodes, values=values)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
@@ -49,9 +56,12 @@ class Scene:
 
     @property
     def finding(self) -> Op | None:
-        """The op that a user most likely came to see: what failed, or where NaN began."""
+        """The op that a user most likely came to see: what failed, changed, or made a NaN."""
         if self.problems:
             return self.problems[0]
+        if self.diff:
+            divergence = self.diff.divergence if self.values else None
+            return divergence or next((op for op in self.program.ops if op in self.changes), None)
         return self.nan.op if self.nan and self.nan.phase != "input" else None
 
     def group(self, group_id: str) -> Node:

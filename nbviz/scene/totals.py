@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nbviz.analysis import op_cost
+from nbviz.analysis.diff import Change
 from nbviz.program import Op, Var
 from nbviz.scene.nodes import Node
 from nbviz.scene.outline import Outline
@@ -21,6 +24,13 @@ class Totals:
     """How many ops are missing from `flops` and from `activation_bytes`."""
     has_nan: bool = False
     has_problem: bool = False
+    changes: frozenset[str] = frozenset()
+    """In a diff, the statuses of the ops."""
+
+    @property
+    def change(self) -> str | None:
+        """One word for them all."""
+        return "changed" if len(self.changes) > 1 else next(iter(self.changes), None)
 
     def add(self, other: Totals) -> None:
         self.ops += other.ops
@@ -30,9 +40,14 @@ class Totals:
         self.unknown_bytes += other.unknown_bytes
         self.has_nan |= other.has_nan
         self.has_problem |= other.has_problem
+        self.changes |= other.changes
 
 
-def count_totals(outline: Outline) -> dict[Node, Totals]:
+def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, Totals]:
+    statuses: dict[Node, set[str]] = defaultdict(set)
+    for op, change in changes.items():
+        home = outline.node_of[op]
+        statuses[home].add(change.status if op is home.op else "")
     totals: dict[Node, Totals] = {}
     # A tied weight counts once in a group, however many ops read it.
     weights: dict[Node, set[Var]] = {}
@@ -44,6 +59,11 @@ def count_totals(outline: Outline) -> dict[Node, Totals]:
         for child in node.children:
             own.add(totals[child])
             held |= weights.pop(child)
+        if node in statuses:
+            # A constant that came or went with its reader says nothing more; alone, it is a change.
+            own.changes |= statuses[node] - {""} or {"changed"}
+        if own.changes and not all(totals[child].changes for child in node.children):
+            own.changes |= {"changed"}  # A group that gained an op was not itself added.
         own.parameters = sum(var.size or 0 for var in held)
     return totals
 

@@ -6,8 +6,7 @@ import torch
 from playwright.sync_api import expect
 
 import nbviz
-
-DETAILS = '[data-panel="details"]'
+from tests.display.viewing import DETAILS
 
 
 class Overflow(torch.nn.Module):

@@ -2,17 +2,12 @@
 
 from playwright.sync_api import expect
 
+from tests.display.viewing import DETAILS, READY, node, search
+
 SETUP = "import nbviz, ipywidgets\nfrom nbviz.example import example_model\nmodel = example_model()"
 SHOW = "graph = nbviz.show(model)\ngraph"
 STATE = "print(graph.selected, 'layer.0/mlp' in graph.expanded)"
-READY = '.nbviz[data-state="ready"]'
 MLP = '[data-node="layer.0/mlp"]'
-DETAILS = '[data-panel="details"]'
-
-
-def search(viewer, text):
-    viewer.locator("input[type=search]").fill(text)
-    viewer.locator("input[type=search]").press("Enter")
 
 
 def check_interactive(viewer):
@@ -173,3 +168,35 @@ def test_rerunning_a_cell_50_times_does_not_grow_the_page(lab, page):
     assert nodes_after - nodes_before < 400
     assert heap_after - heap_before < 3_000_000
     check_sync(lab, page, lab.cell(page, 1).locator(READY), 2, 3)
+
+
+def test_colouring_and_focus_sync_both_ways(lab, page):
+    own = "graph.color_by = {'Gelu#14': 7}; graph.focus = 'layer.0/mlp'"
+    lab.write("colours.ipynb", SETUP, SHOW, own, "print(graph.color_by, graph.focus)")
+    lab.open(page, "colours.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(READY)
+    lab.run(page, 2)
+    expect(viewer.locator("[data-node]")).to_have_count(5)
+    expect(node(viewer, "Gelu#14").locator(".badge")).to_contain_text("7")
+    viewer.get_by_label("Colour by").select_option("parameters")
+    viewer.get_by_role("button", name="whole graph").click()
+    expect(lab.run(page, 3)).to_contain_text("parameters None")
+    viewer.get_by_label("Colour by").select_option("own")
+    expect(lab.run(page, 3)).to_contain_text("{'Gelu#14': 7} None")
+
+
+def test_resize_and_full_screen(lab, page):
+    lab.write("size.ipynb", SETUP, "nbviz.show(model, height=400)")
+    lab.open(page, "size.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(f"{READY} .viewer")
+    box = viewer.bounding_box()
+    x, y = box["x"] + box["width"] - 5, box["y"] + box["height"] - 5
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x, y + 100, steps=4)
+    page.mouse.up()
+    expect(viewer).to_have_css("height", "500px")
+    viewer.get_by_label("Full screen").click()
+    expect(viewer).to_have_css("height", "1000px")

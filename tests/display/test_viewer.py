@@ -13,18 +13,8 @@ from playwright.sync_api import expect
 import nbviz
 from nbviz.display.markup import bundle
 from nbviz.example import example_model
+from tests.display.viewing import DETAILS, node, search
 from tests.programs import chain, transformer
-
-DETAILS = '[data-panel="details"]'
-
-
-def node(page, node_id):
-    return page.locator(f'[data-node="{node_id}"]')
-
-
-def search(page, text):
-    page.locator("input[type=search]").fill(text)
-    page.locator("input[type=search]").press("Enter")
 
 
 def document_of(html):
@@ -72,7 +62,7 @@ def test_details_of_an_op_and_of_a_group(draw):
     highest = program.var("embed.weight").read().max()
     expect(page.locator(DETAILS)).to_contain_text(f"{highest:.3g}")
     node(page, "layer.0/mlp").click()
-    for fact in ("Inputsfloat32 batch×16×64 ← Add", "Outputsfloat32 batch×16×64 → Add", "32,896"):
+    for fact in ("float32 batch×16×64 ← Add", "float32 batch×16×64 → Add", "32,896"):
         expect(page.locator(DETAILS)).to_contain_text(fact)
 
 

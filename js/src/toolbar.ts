@@ -1,0 +1,50 @@
+import { button, html, popupHolder } from "./dom";
+import type { Format } from "./export";
+import { textView } from "./text";
+import type { Viewer } from "./viewer";
+
+export function toolbar(viewer: Viewer, textPane: HTMLElement): HTMLElement {
+  const { scene } = viewer.graph;
+  const text = button("Text", { "aria-pressed": "false" }, () => {
+    textPane.hidden = !textPane.hidden;
+    text.setAttribute("aria-pressed", String(!textPane.hidden));
+    textPane.replaceChildren(...(textPane.hidden ? [] : [textView(scene, null, viewer.link)]));
+  });
+  const icon = (sign: string, title: string, act: () => void) =>
+    button(sign, { class: "icon", title, "aria-label": title }, act);
+  return html(
+    "div",
+    { class: "toolbar" },
+    html(
+      "div",
+      { class: "heading", title: `${scene.title} · ${scene.subtitle}` },
+      html("b", {}, scene.title),
+      html("span", { class: "muted" }, scene.subtitle),
+    ),
+    viewer.search.element,
+    viewer.picker.select,
+    button("Fit", { title: "Show the whole graph" }, () => viewer.camera.fit()),
+    button("Collapse", { title: "Close every group" }, () => viewer.collapse()),
+    text,
+    exportMenu(viewer),
+    icon("◐", "Switch between light and dark", () => viewer.element.classList.toggle("dark")),
+    document.fullscreenEnabled &&
+      icon("⤢", "Full screen", () =>
+        document.fullscreenElement ? document.exitFullscreen() : viewer.element.requestFullscreen(),
+      ),
+  );
+}
+
+function exportMenu(viewer: Viewer): HTMLElement {
+  const item = (format: Format) =>
+    button(format.toUpperCase(), {}, () => {
+      opener.focus();
+      items.hidden = true;
+      viewer.export(format);
+    });
+  const items = html("div", { class: "popup", hidden: true }, item("svg"), item("png"));
+  const opener = button("Export ▾", { "aria-haspopup": "true" }, () =>
+    items.toggleAttribute("hidden"),
+  );
+  return popupHolder(opener, items);
+}

@@ -1,0 +1,57 @@
+/** Costs and counts in the details panel. */
+
+import { type Child, html } from "./dom";
+import type { Graph } from "./graph";
+import { facts, section } from "./panel";
+import type { Totals } from "./scene";
+
+function amount(
+  total: number,
+  base: number,
+  units: string[],
+  unknown: number,
+  ops: number,
+): string {
+  if (unknown && unknown >= ops) return "unknown";
+  if (unknown && !total) return `unknown for ${unknown} of ${ops} ops`;
+  const power = Math.min(units.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
+  const known = `${Number((total / base ** power).toPrecision(3))}${units[power]}`;
+  return unknown ? `at least ${known}; unknown for ${unknown} of ${ops} ops` : known;
+}
+
+export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals): [
+  string,
+  Child,
+][] {
+  return [
+    ["parameters", parameters.toLocaleString("en")],
+    ["FLOPs", amount(flops, 1000, ["", "K", "M", "G", "T", "P"], noFlops, ops)],
+    ["activations", amount(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"], noBytes, ops)],
+  ];
+}
+
+export function groupTotals(graph: Graph, group: number): Child[] {
+  const { nodes, ops } = graph.scene;
+  const { totals } = nodes[group];
+  const types = () => {
+    const counts = new Map<string, number>();
+    for (const { type, node } of ops) {
+      if (graph.holds(group, node)) counts.set(type, (counts.get(type) ?? 0) + 1);
+    }
+    return [facts([...counts].sort((a, b) => b[1] - a[1]).map(([type, n]) => [type, String(n)]))];
+  };
+  return [
+    section("Totals", true, () => [
+      facts([["ops", totals[0].toLocaleString("en")], ...costs(totals)]),
+    ]),
+    section("Op types", false, types),
+  ];
+}
+
+export function kindLegend({ scene }: Graph): HTMLElement {
+  const present = new Set(scene.nodes.map((node) => node.kind));
+  const entries = Object.entries(scene.colours)
+    .filter(([kind]) => present.has(kind))
+    .map(([kind, colour]) => html("li", {}, html("i", { style: `background:${colour}` }), kind));
+  return section("Op kinds", true, () => [html("ul", { class: "kinds" }, ...entries)]);
+}

@@ -1,0 +1,98 @@
+/** Values in the details panel: type, ends, statistics and card. */
+
+import type { Controls } from "./controls";
+import { button, type Child, html } from "./dom";
+import type { Target } from "./graph";
+import { fold, muted, paged, section } from "./panel";
+import { fromKernel } from "./remote";
+import type { Value } from "./scene";
+
+const MOST_LINKS = 4;
+const MOST_OPEN_CARDS = 6;
+const LEFT_OUT =
+  "This card was left out to keep the page small. " +
+  "Show the graph in a running notebook, or with a larger card_budget.";
+
+export type Side = "producer" | "consumer";
+export type Listed = [slot: string, value: number];
+
+export function jump(controls: Controls, target: Target, side = ""): HTMLElement {
+  const attributes = { class: `link ${side}`, title: controls.graph.path(target) };
+  return button(controls.graph.name(target), attributes, () => controls.go(target));
+}
+
+export function valueList(controls: Controls, title: string, all: Listed[], side: Side): Child {
+  const { values } = controls.graph.scene;
+  const listed = all.filter(([, value]) => values[value].role !== "holder");
+  // What an op made and the weights it has are open; what it read is another op's output.
+  const draw = (item: Listed) => {
+    const { role, alarm } = values[item[1]];
+    const isOwn = side === "consumer" || role === "parameter" || alarm === true;
+    return valueRow(controls, item, side, isOwn && listed.length <= MOST_OPEN_CARDS);
+  };
+  return listed.length > 0 && section(title, true, () => paged(listed, draw));
+}
+
+export function valueRow(
+  controls: Controls,
+  [slot, index]: Listed,
+  side: Side,
+  open = false,
+): Node {
+  const { graph } = controls;
+  const value = graph.scene.values[index];
+  const [writer, readers] = [graph.writer(index), graph.readersOf(index)];
+  const ends = side === "consumer" ? readers : writer ? [writer] : [];
+  const tracer = (direction: "upstream" | "downstream", text: string) => {
+    const title = `Trace everything ${direction}`;
+    return button(text, { title, "aria-label": title }, () => controls.trace(index, direction));
+  };
+  return html(
+    "div",
+    { class: "value" },
+    html(
+      "span",
+      { class: "tracers" },
+      writer && !value.role && tracer("upstream", "⇡"),
+      readers.length > 0 && tracer("downstream", "⇣"),
+    ),
+    muted(slot && `${slot} `),
+    html("span", { class: "mono" }, typeOf(value)),
+    ends.length > 0 && (side === "consumer" ? " → " : " ← "),
+    ...paged(ends, (end) => jump(controls, end, side), MOST_LINKS),
+    html("div", { class: "muted mono" }, value.name),
+    ...content(controls, index, open),
+  );
+}
+
+export function typeOf({ dtype, shape }: Value): string {
+  return [dtype, shape].filter(Boolean).join(" ") || "type unknown";
+}
+
+/** All that is known of what a value held. */
+export function content(controls: Controls, index: number, open: boolean): Child[] {
+  const value = controls.graph.scene.values[index];
+  const line = html("span", { class: value.alarm ? "alarm" : "muted" }, value.line ?? "Values");
+  const hasCard = value.card !== undefined || value.gradCard;
+  return [
+    value.literal !== undefined && html("div", { class: "mono" }, value.literal),
+    value.absent && html("div", { class: "absent" }, value.absent),
+    hasCard && fold([line], () => [cards(controls, value, index)], open),
+  ];
+}
+
+function cards(controls: Controls, value: Value, index: number): Node {
+  if (value.card === null) {
+    const show = (reply: Value) => cards(controls, reply, index);
+    return fromKernel(controls.link, { kind: "cards", value: index }, LEFT_OUT, show);
+  }
+  // Cards are nbviz's own markup, in which Python has escaped every name.
+  const card = (markup: string) => Object.assign(html("div"), { innerHTML: markup });
+  const { gradCard, gradLine } = value;
+  return html(
+    "div",
+    {},
+    value.card ? card(value.card) : muted(value.absent),
+    gradCard && fold(["Gradient ", muted(gradLine)], () => [card(gradCard)], false, "section"),
+  );
+}

@@ -1,0 +1,24 @@
+"""Supply a viewer with what its page left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from nbviz.errors import NbvizError
+from nbviz.scene.details import describe_cards
+from nbviz.scene.document import number_values
+from nbviz.scene.scene import Scene
+from nbviz.scene.texts import texts
+
+
+def answer(scene: Scene, request: Mapping[str, Any]) -> object:
+    values, ops = list(number_values(scene)), scene.program.ops
+    match request:
+        case {"kind": "cards", "value": int(number)} if scene.values and 0 <= number < len(values):
+            return describe_cards(values[number])
+        case {"kind": "text", "op": None}:
+            return texts(scene.program, values=scene.values)
+        case {"kind": "text", "op": int(number)} if 0 <= number < len(ops):
+            return texts(ops[number], values=scene.values)
+    raise NbvizError(f"{scene.title} has nothing for the request {dict(request)!r}")

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import torch
+
+import nbviz
+from nbviz.example import example_model
+from nbviz.scene import Scene
+from nbviz.scene.overlays import overlay
+
+
+def numbers(scene, color_by):
+    return {node.id: number for node, number in overlay(scene, color_by).numbers.items()}
+
+
+def test_overlays_of_a_trace_agree_with_torch():
+    torch.manual_seed(0)
+    inner = torch.nn.Sequential(torch.nn.Linear(4, 8, bias=False), torch.nn.ReLU())
+    model, x = torch.nn.Sequential(inner, torch.nn.Tanh()), torch.randn(3, 4)
+    scene = Scene(nbviz.trace(model, x, backward=True, loss=torch.sum))
+    hidden = inner[0](x)
+    hidden.retain_grad()
+    hidden.relu().tanh().sum().backward()
+    assert numbers(scene, "parameters")["0"] == 32
+    assert numbers(scene, "flops")["linear#0"] == 2 * 3 * 4 * 8
+    assert numbers(scene, "memory")["0"] == 2 * hidden.nbytes
+    assert numbers(scene, "range")["0"] == pytest.approx(hidden.abs().max().item())
+    largest = max(hidden.grad.norm(), inner[0].weight.grad.norm()).item()
+    assert numbers(scene, "gradient")["linear#0"] == pytest.approx(largest)
+
+
+def test_own_numbers_sum_up_unless_a_scope_has_its_own():
+    scene = Scene(nbviz.load(example_model()))
+    given = {
+        "Gelu#14": np.float32(1),
+        "layer.0.mlp.up": 2,
+        "Softmax#8": 9,
+        ("layer.0", "attention"): 4,
+    }
+    found = numbers(scene, given)
+    assert (found["layer.0/mlp"], found["layer.0/attention"], found["layer.0"]) == (3, 4, 7)
+
+
+@pytest.mark.parametrize(
+    ("color_by", "cause"), [("size", "'size'"), ({"nope": 1}, "'nope'"), ({"Gelu#14": "x"}, "'x'")]
+)
+def test_bad_colourings_are_refused_by_name(color_by, cause):
+    with pytest.raises(nbviz.NbvizError, match=cause):
+        nbviz.show(example_model(), color_by=color_by)
