@@ -88,24 +88,23 @@ OpDesc = _classes["nbviz.OpDesc"]
 TensorDesc = _classes["nbviz.TensorDesc"]
 
 TYPES = _members("Type")
-ATTR_TYPES = _members("AttrType")
+_FIELDS_NAMED_OTHERWISE = {
+    "INT": "i",
+    "FLOAT": "f",
+    "STRING": "s",
+    "BOOLEAN": "b",
+    "BOOLEANS": "bools",
+    "BLOCK": "block_idx",
+    "BLOCKS": "blocks_idx",
+    "LONG": "l",
+    "VAR": "var_name",
+    "VARS": "vars_name",
+}
 ATTR_FIELDS = {
-    ATTR_TYPES[kind]: name
-    for kind, name in {
-        "INT": "i",
-        "FLOAT": "f",
-        "STRING": "s",
-        "BOOLEAN": "b",
-        "BOOLEANS": "bools",
-        "BLOCK": "block_idx",
-        "BLOCKS": "blocks_idx",
-        "LONG": "l",
-        "VAR": "var_name",
-        "VARS": "vars_name",
-    }.items()
+    number: _FIELDS_NAMED_OTHERWISE.get(name, name.lower())
+    for name, number in _members("AttrType").items()
 }
 """The field of an `Attr` that holds a value of each type."""
-ATTR_FIELDS = {number: name.lower() for name, number in ATTR_TYPES.items()} | ATTR_FIELDS
 
 DTYPES = {
     TYPES[name]: dtype

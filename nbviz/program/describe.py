@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nbviz.errors import NbvizError
 from nbviz.program.desc import DTYPES, TYPES, Declaration, OpDesc, VarDesc
-from nbviz.program.model import Block
+from nbviz.program.model import Block, Op
 from nbviz.program.var import Var
-
-if TYPE_CHECKING:
-    from nbviz.program.model import Op
 
 MAX_PRINTED_ELEMENTS = 16
 """A larger tensor attribute is printed as its type and shape."""

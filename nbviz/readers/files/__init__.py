@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from nbviz.readers.files.stored import FileError, StoredFile
 if TYPE_CHECKING:
     from nbviz.readers import Call
 
+_TOO_DEEP = "it is nested too deeply"
 # What decoding raises where a field has a type or a value that the format does not allow.
 _SIGNS_OF_DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -48,9 +48,6 @@ def trace_file(path: str | os.PathLike[str], call: Call) -> Program:
 def _opened(path: str | os.PathLike[str]) -> Iterator[StoredFile]:
     """The model file that `path` means. Whatever is wrong with it becomes one line."""
     given = os.fsdecode(path)
-    # Reading makes many objects and no garbage, so collecting would only rescan them.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
         yield StoredFile(locate(Path(os.path.expanduser(given))))
     except NbvizError as error:
@@ -58,14 +55,12 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[StoredFile]:
     except OSError as error:
         raise _unreadable(given, str(error.strerror)) from error
     except DecodeError as error:
-        raise _unreadable(given, "it is truncated or damaged") from error
+        too_deep = "MaxDepth" in str(error)
+        raise _unreadable(given, _TOO_DEEP if too_deep else "it is truncated or damaged") from error
     except RecursionError as error:
-        raise _unreadable(given, "it is nested too deeply") from error
+        raise _unreadable(given, _TOO_DEEP) from error
     except _SIGNS_OF_DAMAGE as error:
         raise _unreadable(given, f"it is damaged ({type(error).__name__}: {error})") from error
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _unreadable(path: str, cause: str) -> FileError:

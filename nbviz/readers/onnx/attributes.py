@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 from onnx import AttributeProto, NodeProto, TensorProto, helper
 
+from nbviz.program.privacy import without_folder
+from nbviz.readers.files.conventions import shortest_float32
 from nbviz.readers.onnx.facts import dtype_name, from_type
 
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype"})
@@ -36,10 +37,9 @@ def plain(
 
     def convert(value: Any) -> Any:
         if isinstance(value, float):
-            # The shortest decimal that is this float32: 0.1, not 0.10000000149.
-            return float(str(np.float32(value)))
+            return shortest_float32(value)
         if isinstance(value, bytes):
-            return value.decode(errors="backslashreplace")
+            return without_folder(attribute.name, value.decode(errors="backslashreplace"))
         if attribute.type in (AttributeProto.TYPE_PROTO, AttributeProto.TYPE_PROTOS):
             return dtype_name(from_type(value).element)
         return value if value is None else convert_message(attribute.name, value)

@@ -118,7 +118,8 @@ class _Runner:
                 cost += self.cost(steps[stop])
                 stop += 1
             self.run_stretch(steps[start:stop])
-            self.live = {v: value for v, value in self.live.items() if last_use.get(v, -1) >= stop}
+            needed = [var for var in self.live if last_use.get(var, -1) >= stop]
+            self.live = {var: _detached(self.live[var]) for var in needed}
             start = stop
 
     def cost(self, step: _Step) -> int:
@@ -143,7 +144,7 @@ class _Runner:
             raise failure(self.program, steps[at].op, RuntimeError(_cause(error))) from error
         for var, value in zip(outputs, values, strict=True):
             self.live[var] = value
-            if value.has_value() and value.is_tensor():
+            if _is_runtime_tensor(value):
                 array = _to_array(value)
                 self.guess = max(self.guess, array.nbytes if var.size is None else 0)
                 self.recorder.keep(var, array)
@@ -250,9 +251,9 @@ def _name(var: Var | None) -> str:
 
 
 def _fact_of(var: Var, value: Any, branching: bool) -> Fact:
-    if isinstance(var.origin.element, bytes):
+    if isinstance(var.origin.element, bytes) or not isinstance(value, np.ndarray):
         return Fact(var.origin.element)
-    element = var.origin.element if isinstance(value, np.ndarray) else value.element_type()
+    element = helper.np_dtype_to_tensor_dtype(value.dtype)
     # With real sizes, the runtime would reject a branch that is not meant for these sizes.
     vague = branching and var.shape and element != TensorProto.INT64
     return Fact(element, (None,) * len(var.shape or ()) if vague else var.shape)
@@ -263,6 +264,15 @@ def _tensors(message: Any) -> Iterator[TensorProto]:
         if key.message_type and key.message_type.name != "ValueInfoProto":
             for inner in [value] if hasattr(value, "ListFields") else value:
                 yield from [inner] if isinstance(inner, TensorProto) else _tensors(inner)
+
+
+def _is_runtime_tensor(value: Any) -> bool:
+    return not isinstance(value, np.ndarray) and value.has_value() and value.is_tensor()
+
+
+def _detached(value: Any) -> Any:
+    """A copy, since one output of the runtime keeps all the outputs of its run in memory."""
+    return _to_array(value).copy() if _is_runtime_tensor(value) else value
 
 
 def _to_array(value: Any) -> NDArray[Any]:

@@ -9,10 +9,8 @@ from onnx import NodeProto
 
 from nbviz.program import Block, Op, Var
 from nbviz.program.privacy import user_location
+from nbviz.readers.files.conventions import MAX_SCOPE_DEPTH, Scope, child_scope, split_scope
 
-Scope = tuple[str, ...]
-
-_MAX_DEPTH = 32
 _PATH = re.compile(r"[\w.:/ \[\]()-]*")
 
 
@@ -35,8 +33,7 @@ class Scopes:
         # Converters from TensorFlow join the names of fused ops with semicolons.
         path, slash, _ = op.name.partition(";")[0].rpartition("/")
         if path not in self._known:
-            parts = path.split("/") if _PATH.fullmatch(path) else []
-            self._known[path] = tuple(filter(None, parts))[:_MAX_DEPTH]
+            self._known[path] = split_scope(path) if _PATH.fullmatch(path) else ()
         op.scope = self._known[path]
         return bool(slash)
 
@@ -45,11 +42,10 @@ class Scopes:
         if namespace not in self._known:
             scope: Scope = ()
             parent = ""
-            for module in namespace.split("/")[:_MAX_DEPTH]:
+            for module in namespace.split("/")[:MAX_SCOPE_DEPTH]:
                 path, _, kind = module.partition(": ")
-                if name := path.removeprefix(f"{parent}."):
-                    numbered = name[0].isdigit() and scope
-                    scope = (*scope, f"{scope[-1]}.{name}" if numbered else name)
+                if path:
+                    scope = child_scope(scope, parent, path)
                 if kind:
                     self.types[scope] = kind.rpartition(".")[2]
                 parent = path

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nbviz.program import Dim, Op, Program, Var
 from nbviz.program.desc import TENSOR_ATTRS
+from nbviz.readers.files.conventions import split_scope
 
-_MAX_SCOPE_DEPTH = 32
 _FILLING_OPS = frozenset({"fill_constant", "full", "full_int_array"})
 
 
@@ -20,16 +20,10 @@ def shape_of(dims: Iterable[int]) -> tuple[Dim, ...]:
     return tuple(None if dim < 0 else dim for dim in dims)
 
 
-@lru_cache(maxsize=1024)
-def shortest_float32(value: float) -> float:
-    """The shortest decimal that is this float32: 0.1, not 0.10000000149."""
-    return float(str(np.float32(value)))
-
-
 def take_scope(op: Op, program: Program) -> None:
     """Move the op's `struct_name` or `op_namescope` from its attributes to its scope."""
     classes, names = op.attrs.pop("struct_name", ""), op.attrs.pop("op_namescope", "")
-    op.scope = tuple(filter(None, (classes or names).split("/")))[:_MAX_SCOPE_DEPTH]
+    op.scope = split_scope(classes or names)
     if classes and op.scope not in program.scope_types:
         for depth, name in enumerate(op.scope, 1):
             program.scope_types[op.scope[:depth]] = re.sub(r"_\d+$", "", name)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 import tempfile
+import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,7 +31,7 @@ SAVING_OPS = ("save", "save_combine")
 
 @contextmanager
 def static_mode(pir: bool) -> Iterator[None]:
-    """Enter static mode, and leave Paddle's mode, names, scope and random state as they were."""
+    """Enter static mode, and leave Paddle's mode, names and random state as they were."""
     flags, random_state = paddle.get_flags(_FLAGS), paddle.get_rng_state()
     ir_guard = paddle.pir_utils.IrGuard if pir else paddle.pir_utils.OldIrGuard
     try:
@@ -38,12 +40,28 @@ def static_mode(pir: bool) -> Iterator[None]:
             paddle.base.framework._dygraph_guard(None),
             ir_guard(),
             paddle.utils.unique_name.guard(),
-            paddle.static.scope_guard(paddle.static.Scope()),
         ):
             yield
     finally:
         paddle.set_flags(flags)
         paddle.set_rng_state(random_state)
+
+
+@contextmanager
+def _scratch_executor(place: Any) -> Iterator[Any]:
+    """An executor in a new scope. Left alone, Paddle keeps a scope and its values for good."""
+    scope, executor = paddle.static.Scope(), paddle.static.Executor(place)
+    try:
+        with paddle.static.scope_guard(scope):
+            yield executor
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)
+        raise
+    finally:
+        # Whatever points into the scope must go first: the frames above, and these caches.
+        for cached in vars(executor._executor_cache).values():
+            cached.cache_clear()
+        scope._remove_from_pool()
 
 
 def deserialize_pir(file: StoredFile) -> Any:
@@ -78,7 +96,7 @@ def _for_paddle(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
-class Executor:
+class Executor(ABC):
     """`run` fetches the values, or only the shapes, of `wanted` from the first `stop` ops."""
 
     pir: bool
@@ -89,27 +107,27 @@ class Executor:
         self.feeds = feeds
 
     def run(self, stop: int, wanted: list[Var], shapes_only: bool = False) -> list[Any]:
-        with static_mode(self.pir):
-            place = paddle.base.framework._get_paddle_place(paddle.get_device())
+        place = paddle.base.framework._get_paddle_place(paddle.get_device())
+        with static_mode(self.pir), _scratch_executor(place) as executor:
             for var in self.weights:
                 assert var.read is not None
                 tensor = paddle.static.global_scope().var(var.name).get_tensor()
                 tensor.set(_for_paddle(var.read()), place)
             copy, fetch_list = self.prepare(stop, wanted, shapes_only)
-            ops = set(self.program.global_block().ops[stop:])
+            left_out = set(self.program.global_block().ops[stop:])
             feed = {
                 var.name: _for_paddle(value).copy() if isinstance(value, np.ndarray) else value
                 for var, value in self.feeds.items()
-                if var.producer not in ops
+                if var.producer not in left_out
             }
-            executor = paddle.static.Executor(place)
             return list(executor.run(copy, feed, fetch_list, return_numpy=False))
 
-    def can_fetch(self, var: Var) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def can_fetch(self, var: Var) -> bool: ...
 
+    @abstractmethod
     def prepare(self, stop: int, wanted: list[Var], shapes_only: bool) -> tuple[Any, list[Any]]:
-        raise NotImplementedError
+        """Paddle's copy of the program, and its fetch list."""
 
 
 class LegacyExecutor(Executor):

@@ -17,13 +17,12 @@ from paddle.jit.dy2static.program_translator import StaticFunction
 from nbviz.errors import NbvizError
 from nbviz.program import Program, Var
 from nbviz.readers import Call
+from nbviz.readers.files.conventions import Scope, child_scope
 from nbviz.readers.files.running import as_array
 from nbviz.readers.paddle import live
 from nbviz.readers.paddle.executors import static_mode
 from nbviz.readers.paddle.live_pir import paired_ops, read_live_pir
 from nbviz.readers.tracing import callable_name, named_arguments
-
-Scope = tuple[str, ...]
 
 
 def is_convertible(source: object) -> bool:
@@ -170,8 +169,7 @@ class _ScopeLog:
 
     def enter(self, path: str, layer: Any, inputs: Any) -> None:
         outer_path, outer = self.running[-1]
-        name = path.removeprefix(f"{outer_path}.")
-        scope = (*outer, f"{outer[-1]}.{name}" if outer and name[0].isdigit() else name)
+        scope = child_scope(outer, outer_path, path)
         self.types[scope] = type(layer).__name__
         self.running.append((path, scope))
         self.mark()

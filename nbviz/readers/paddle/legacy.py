@@ -11,8 +11,9 @@ from nbviz.program.desc import ATTR_FIELDS, DTYPES, TYPES, Declaration
 from nbviz.program.feed_fetch import in_column_order
 from nbviz.program.privacy import user_location, without_folder
 from nbviz.program.validate import MAX_BLOCK_DEPTH
+from nbviz.readers.files.conventions import shortest_float32
 from nbviz.readers.paddle import training
-from nbviz.readers.paddle.common import shape_of, shortest_float32, take_constants, take_scope
+from nbviz.readers.paddle.common import shape_of, take_constants, take_scope
 
 FETCH_OPS = ("fetch", "fetch_v2")
 

@@ -15,8 +15,9 @@ import paddle
 from nbviz.program import Block, Op, Program, Var
 from nbviz.program.desc import Declaration
 from nbviz.program.privacy import user_location, without_folder
+from nbviz.readers.files.conventions import shortest_float32
 from nbviz.readers.paddle import pir, slots
-from nbviz.readers.paddle.common import shape_of, shortest_float32, take_scope
+from nbviz.readers.paddle.common import shape_of, take_scope
 from nbviz.readers.tracing import source_line
 
 

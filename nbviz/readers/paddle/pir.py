@@ -13,8 +13,9 @@ from nbviz.program.desc import Declaration
 from nbviz.program.feed_fetch import in_column_order
 from nbviz.program.privacy import without_folder
 from nbviz.program.validate import MAX_BLOCK_DEPTH
+from nbviz.readers.files.conventions import shortest_float32
 from nbviz.readers.paddle import slots
-from nbviz.readers.paddle.common import shape_of, shortest_float32, take_constants, take_scope
+from nbviz.readers.paddle.common import shape_of, take_constants, take_scope
 
 FORMAT = "Paddle PIR"
 FLAGS = ("is_distributed", "is_parameter", "need_clip", "persistable", "stop_gradient", "trainable")

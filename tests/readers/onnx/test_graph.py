@@ -180,6 +180,33 @@ def test_scopes_from_both_of_pytorchs_exporters(tmp_path, dynamo):
         assert program.ops[-1].location.startswith("test_graph.py:")
 
 
+def test_subgraphs_past_protobufs_limit_are_refused_by_name(save):
+    proto = helper.make_model(helper.make_graph([], "g", [], []))
+    graph = proto.graph
+    for _ in range(40):
+        graph = graph.node.add(op_type="If").attribute.add(name="then_branch", type="GRAPH").g
+    with pytest.raises(nbviz.NbvizError, match="nested too deeply"):
+        nbviz.load(save(proto))
+
+
+def test_onnxs_own_test_cases_load_and_no_inferred_shape_is_wrong():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    checked = 0
+    for case in cases:
+        for output in case.model.graph.output:
+            output.ClearField("type")
+        for var, expected in zip(load(case.model).fetches, case.data_sets[0][1], strict=True):
+            if isinstance(expected, np.ndarray) and var.shape is not None:
+                pairs = zip(var.shape, expected.shape, strict=True)
+                assert all(dim == size for dim, size in pairs if isinstance(dim, int)), case.name
+                checked += 1
+    assert checked > 1000
+
+
 def test_minilm_has_its_modules_and_every_shape(minilm):
     program = load(minilm)
     softmax = [op for op in program.ops if op.type == "Softmax"]

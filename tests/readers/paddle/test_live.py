@@ -1,6 +1,7 @@
 """Live programs, with Paddle itself as the oracle."""
 
 import numpy as np
+import psutil
 import pytest
 
 import nbviz
@@ -269,6 +270,19 @@ def test_batches_see_the_same_random_numbers(paddle, static, monkeypatch):
         paddle.exp(paddle.static.data("X", [4, 3], "float32") + paddle.rand([4, 3]))
         *_, add, exp = nbviz.trace(programs.main, X, values="full").ops
     np.testing.assert_allclose(np.exp(add.output_vars[0].read()), exp.output_vars[0].read(), 1e-6)
+
+
+def test_memory_stays_bounded_when_the_values_do_not_fit(paddle, programs, monkeypatch):
+    monkeypatch.setattr(running, "MEMORY_BUDGET", 2**24)
+    x = paddle.static.data("X", [-1, 2048], "float32")
+    for _ in range(24):
+        x = paddle.nn.functional.relu(x)
+    memory = psutil.Process().memory_info
+    before, after_each = memory().rss, []
+    monkeypatch.setattr(running.Progress, "step", lambda _: after_each.append(memory().rss))
+    nbviz.trace(programs.main, np.ones((2048, 2048), "float32"))
+    assert len(after_each) == 25
+    assert max(after_each) - before < 12 * 2**24
 
 
 def test_the_learning_rate_comes_from_the_scheduler(paddle, programs):
