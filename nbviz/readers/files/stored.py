@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.errors import NbvizError
+
+is_withheld: ContextVar[Callable[[Path], bool]] = ContextVar("is_withheld", default=lambda _: False)
+"""Tells the files that a server must not read for its client, even when a model names them."""
 
 
 class FileError(NbvizError):
@@ -27,6 +31,8 @@ class StoredFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        if is_withheld.get()(self.path):
+            raise FileError(f"{path.name} is hidden, so it is not read")
         with self._explained():
             status = self.path.stat()
         if not stat.S_ISREG(status.st_mode):

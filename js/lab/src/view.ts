@@ -1,0 +1,93 @@
+/** The content of a tab: HTML that `nbviz/display/server/` makes. */
+
+import { URLExt } from "@jupyterlab/coreutils";
+import type { DocumentRegistry } from "@jupyterlab/docregistry";
+import { ServerConnection } from "@jupyterlab/services";
+import { Widget } from "@lumino/widgets";
+import { links } from "../../src/models";
+
+interface Page {
+  html: string;
+  /** Later requests name it, so that they are never answered from another version of the file. */
+  version: string;
+}
+
+export class FileView extends Widget {
+  private readonly key = `file-${Math.random()}`;
+  private loading?: AbortController;
+
+  constructor(
+    private readonly context: DocumentRegistry.Context,
+    private readonly server: ServerConnection.ISettings,
+  ) {
+    super();
+    this.addClass("nbviz-file");
+    this.node.style.cssText =
+      "overflow:auto;color:var(--jp-content-font-color1);background:var(--jp-layout-color0)";
+    this.node.tabIndex = -1;
+    // Emitted on opening, and on "Reload from Disk" if the file has changed.
+    context.fileChanged.connect(this.load, this);
+    if (context.contentsModel) this.load();
+  }
+
+  dispose(): void {
+    this.loading?.abort();
+    links().delete(this.key);
+    super.dispose();
+  }
+
+  protected onActivateRequest(): void {
+    if (!this.node.contains(document.activeElement)) this.node.focus();
+  }
+
+  private async load(): Promise<void> {
+    this.loading?.abort();
+    this.loading = new AbortController();
+    const { signal } = this.loading;
+    this.say("status", `Reading ${this.context.contentsModel?.name}…`);
+    try {
+      this.host(await this.fetch<Page>({}, signal), signal);
+    } catch (error) {
+      if (!signal.aborted) this.say("alert", (error as Error).message);
+    }
+  }
+
+  private host({ html, version }: Page, signal: AbortSignal): void {
+    // Unlike innerHTML, this runs the viewer's script.
+    const content = document.createRange().createContextualFragment(html);
+    const graph = content.querySelector<HTMLElement>("[data-scene]");
+    if (graph) {
+      const view = JSON.parse(graph.dataset.view ?? "");
+      graph.dataset.widget = this.key;
+      graph.style.height = "100%";
+      links().set(this.key, {
+        view: () => view,
+        push: (pushed) => Object.assign(view, pushed),
+        watch: () => {},
+        ask: (request) => this.fetch({ version, request: JSON.stringify(request) }, signal),
+      });
+    }
+    this.node.replaceChildren(content);
+  }
+
+  private say(role: "status" | "alert", text: string): void {
+    const line = Object.assign(document.createElement("p"), { role, textContent: text });
+    line.style.cssText = "margin:16px;font:var(--jp-ui-font-size1) var(--jp-ui-font-family)";
+    this.node.replaceChildren(line);
+  }
+
+  private async fetch<Reply>(query: Record<string, string>, signal: AbortSignal): Promise<Reply> {
+    const parameters = new URLSearchParams({ path: this.context.path, ...query });
+    const url = `${URLExt.join(this.server.baseUrl, "nbviz/file")}?${parameters}`;
+    const response = await ServerConnection.makeRequest(url, { signal }, this.server);
+    if (!response.headers.get("Content-Type")?.includes("json")) {
+      throw new Error(
+        `nbviz's server extension did not answer (HTTP ${response.status}). ` +
+          "If nbviz was just installed, restart the Jupyter server.",
+      );
+    }
+    const { reply, message } = await response.json();
+    if (message) throw new Error(message);
+    return reply;
+  }
+}

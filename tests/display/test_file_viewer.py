@@ -1,0 +1,232 @@
+"""Model and tensor files in JupyterLab's file browser, and the handler that reads them."""
+
+import json
+import os
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import onnx
+import psutil
+import pytest
+import safetensors.numpy
+from playwright.sync_api import expect
+
+from nbviz.example import example_model
+from nbviz.scene.texts import MOST_OPS_WITH_TEXT
+from tests.programs import chain
+
+TAB = ".nbviz-file:visible"
+GRAPH = f'{TAB} .nbviz[data-state="ready"]'
+DETAILS = f'{GRAPH} [data-panel="details"]'
+TABLE = '{"kind": "cards", "value": 1}'
+
+
+@pytest.fixture
+def folder(lab, request):
+    path = lab.root / request.node.originalname
+    path.mkdir(exist_ok=True)
+    return path
+
+
+@pytest.fixture
+def browse(lab, page, folder):
+    """Open the file browser. The test fails on a console error, a kernel or an outside request."""
+    errors, urls = [], []
+    page.on("console", lambda message: message.type == "error" and errors.append(message))
+    page.on("request", lambda request: urls.append(request.url))
+
+    def open_folder():
+        page.goto(f"{lab.url}lab/tree/{folder.name}?token={lab.token}&reset")
+        page.locator(f'.jp-BreadCrumbs [title$="{folder.name}"]').wait_for(timeout=90_000)
+        return lambda name: page.locator(".jp-DirListing-item").get_by_text(name, exact=True)
+
+    yield open_folder
+    assert [(e.text, e.location) for e in errors if "nbviz" in f"{e.text}{e.location}"] == []
+    assert [url for url in urls if not url.startswith((lab.url, "data:", "blob:"))] == []
+    assert json.loads(lab._api("kernels")) == []
+
+
+def get(lab, path, headers=None, **query):
+    """The status and the JSON of the handler's answer."""
+    url = f"{lab.url}nbviz/file?{urlencode({'path': path, **query})}"
+    headers = {"Authorization": f"token {lab.token}"} if headers is None else headers
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        response = opener.open(urllib.request.Request(url, headers=headers), timeout=90)
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        return response.status, json.load(response)
+
+
+def save_lookup(path, rows=4, **options):
+    """A model whose value 0 is its input, and whose value 1 is its one weight, `table`."""
+    table = np.random.default_rng(0).normal(size=(rows, 1024)).astype("float32")
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]>'
+        "lookup (int64[2] ids) => (float[2, 1024] out) { out = Gather(table, ids) }"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(model, path, save_as_external_data=bool(options), **options)
+
+
+def table_card(lab, path):
+    version = get(lab, path)[1]["reply"]["version"]
+    return get(lab, path, version=version, request=TABLE)[1]["reply"]
+
+
+def search(page, text):
+    page.locator(f"{GRAPH} input[type=search]").fill(text)
+    page.locator(f"{GRAPH} input[type=search]").press("Enter")
+
+
+def save_paddle(folder):
+    import paddle
+
+    for guard in (paddle.pir_utils.OldIrGuard, paddle.pir_utils.IrGuard):
+        with guard(), paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+            x = paddle.static.data("x", [2, 4])
+            executor = paddle.static.Executor()
+            paddle.static.save_inference_model(str(folder / "net"), [x], [x * 2.0], executor)
+    (folder / "__model__").write_bytes((folder / "net.pdmodel").read_bytes())
+
+
+def test_every_kind_of_file_opens(page, folder, browse):
+    onnx.save(chain(MOST_OPS_WITH_TEXT + 1), folder / "Ä #1 100%.ONNX")
+    save_paddle(folder)
+    np.save(folder / "a.npy", np.arange(600.0).reshape(20, 30))
+    np.savez(folder / "b.npz", **{"<b>x</b>": np.ones(3)})
+    safetensors.numpy.save_file({"embedding": np.ones((7, 9))}, folder / "c.safetensors")
+    (folder / "empty.onnx").touch()
+    item = browse()
+
+    item("Ä #1 100%.ONNX").dblclick()
+    page.locator(GRAPH).get_by_role("button", name="Text", exact=True).click()
+    expect(page.locator(f"{GRAPH} pre")).to_contain_text(f"v{MOST_OPS_WITH_TEXT + 1}")
+    for name, title in [("net.pdmodel", "net.pdmodel"), ("__model__", folder.name)]:
+        item(name).dblclick()
+        expect(page.locator(f"{GRAPH} .heading")).to_contain_text(title)
+        expect(page.locator(f"{GRAPH} [data-node]", has_text="scale").first).to_be_visible()
+    for name, text in [("a.npy", "20×30"), ("b.npz", "<b>x</b>"), ("c.safetensors", "7×9")]:
+        item(name).dblclick()
+        expect(page.locator(TAB)).to_contain_text(text)
+    item("empty.onnx").dblclick()
+    expect(page.locator(f"{TAB} [role=alert]")).to_have_text(
+        "cannot read empty.onnx: the file is empty"
+    )
+
+    item("net.json").click(button="right")
+    page.locator(".lm-Menu-itemLabel", has_text="Open With").click()
+    page.locator(".lm-Menu-itemLabel", has_text="nbviz").click()
+    expect(page.locator(f"{GRAPH} .heading")).to_contain_text("net.json")
+    default = "jupyterapp.docRegistry.defaultWidgetFactory('net.json').name"
+    assert page.evaluate(default) == "JSON"
+
+
+def test_model_stays_on_the_server_and_unchanged(lab, page, folder, browse):
+    path = folder / "model.onnx"
+    save_lookup(path, rows=8192)
+    stored = path.read_bytes()
+    item = browse()
+    responses = []
+    page.on("requestfinished", lambda request: responses.append(request))
+
+    item("model.onnx").dblclick()
+    search(page, "table")
+    expect(page.locator(f"{DETAILS} img").first).to_be_visible()
+    received = sum(request.sizes()["responseBodySize"] for request in responses)
+    assert 10_000 < received < len(stored) / 50
+
+    viewer = page.locator(f"{GRAPH} .viewer")
+    assert viewer.bounding_box() == page.locator(TAB).bounding_box()
+    assert viewer.bounding_box()["height"] > 800
+    assert "dark" not in viewer.get_attribute("class")
+    lab.command(page, "apputils:change-theme", theme="JupyterLab Dark")
+    try:
+        expect(page.locator(f"{GRAPH} .viewer.dark")).to_be_visible()
+    finally:
+        lab.command(page, "apputils:change-theme", theme="JupyterLab Light")
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-light", "true")
+
+    for command in ("save", "save-all", "save-as"):
+        lab.command(page, f"docmanager:{command}")
+    assert path.read_bytes() == stored
+    assert list(folder.rglob("*.onnx")) == [path]
+
+    onnx.save(example_model(), path)
+    lab.command(page, "docmanager:reload")
+    expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible()
+    page.goto(f"{lab.url}lab")
+    expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible(timeout=90_000)
+
+
+def test_handler_needs_a_user_who_may_read(lab, folder):
+    np.save(folder / "a.npy", np.ones(3))
+    path, token = f"{folder.name}/a.npy", {"Authorization": f"token {lab.token}"}
+    assert get(lab, path, {})[0] == 403
+    assert get(lab, path, {"Authorization": "token wrong"})[0] == 403
+    assert get(lab, path, token | {"X-Refuse": "read contents"})[0] == 403
+    assert get(lab, path, token | {"X-Refuse": "write contents"})[0] == 200
+
+
+def test_handler_serves_only_what_the_contents_manager_would(lab, folder, tmp_path):
+    (folder / ".private").mkdir()
+    outside = tmp_path / "outside.onnx"
+    for path in (folder / "a.onnx", folder / ".a.onnx", folder / ".private/a.onnx", outside):
+        save_lookup(path)
+    assert "html" in get(lab, f"{folder.name}/a.onnx")[1]["reply"]
+    # Without its suffix, `nbviz.load` would find a.onnx.
+    for name in (".a.onnx", ".private/a.onnx", "a", "a\0.onnx", os.path.relpath(outside, folder)):
+        assert get(lab, f"{folder.name}/{name}")[0] == 404, name
+    assert get(lab, outside)[0] == 404
+    assert get(lab, folder.name)[0] == 400
+    os.mkfifo(folder / "pipe.npy")
+    assert "reply" not in get(lab, f"{folder.name}/pipe.npy")[1]
+
+
+def test_model_cannot_show_a_hidden_file_as_its_weights(lab, folder):
+    (folder / ".private").mkdir()
+    for number, location in enumerate([".data", ".private/data", "data"]):
+        save_lookup(folder / f"{number}.onnx", location=location)
+    assert "card" in table_card(lab, f"{folder.name}/2.onnx")
+    for number, name in enumerate([".data", "data"]):
+        hidden = {"absent": f"{name} is hidden, so it is not read"}
+        assert table_card(lab, f"{folder.name}/{number}.onnx") == hidden
+
+
+def test_card_never_comes_from_a_newer_file(lab, folder):
+    path = f"{folder.name}/a.onnx"
+    save_lookup(lab.root / path)
+    version = get(lab, path)[1]["reply"]["version"]
+    assert get(lab, path, version=version, request="{")[0] == 400
+    assert get(lab, path, version=version, request="[1]")[0] == 400
+    save_lookup(lab.root / path, rows=5)
+    assert get(lab, path, version=version, request=TABLE)[1] == {
+        "message": "a.onnx has changed since it was opened; reload it from disk"
+    }
+
+
+def test_server_outlasts_a_reader_that_stalls_and_dies(lab, folder):
+    path = f"{folder.name}/a.onnx"
+    save_lookup(lab.root / path)
+    assert "reply" in get(lab, path)[1]
+    (info,) = Path(lab.env["JUPYTER_RUNTIME_DIR"]).glob("jpserver-*.json")
+    server = psutil.Process(json.loads(info.read_text())["pid"])
+    (reader,) = (child for child in server.children() if "spawn_main" in str(child.cmdline()))
+
+    reader.suspend()
+    with ThreadPoolExecutor() as threads:
+        try:
+            stalled = threads.submit(get, lab, path)
+            time.sleep(0.5)
+            assert get(lab, "missing.onnx")[0] == 404
+            assert not stalled.done()
+        finally:
+            reader.kill()
+    assert stalled.result()[1]["message"].startswith("cannot read a.onnx: the reading process")
+    assert "reply" in get(lab, path)[1]
