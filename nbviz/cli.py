@@ -1,58 +1,215 @@
-"""The `nbviz` command."""
+"""The `nbviz` command. Each function imports what it needs, so that `--help` answers at once."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nbviz import __version__
-from nbviz.display import markup
-from nbviz.display.saving import page_path, write_atomically
+from nbviz.display.progress import progress
+from nbviz.display.saving import PAGE_SUFFIXES, PICTURE_SUFFIXES, checked_path, write_atomically
 from nbviz.errors import NbvizError
-from nbviz.example import example_program
-from nbviz.readers import load
-from nbviz.scene import Scene, View
+
+if TYPE_CHECKING:
+    from nbviz.analysis.diff import Diff
+    from nbviz.program import Program
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_SUFFIXES = (*PAGE_SUFFIXES, *PICTURE_SUFFIXES)
 
 
-@click.command(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.argument("model", required=False)
-@click.option("-o", "--output", metavar="FILE", help="The page to write. [default: NAME.html]")
-@click.option("--example", is_flag=True, help="Draw a small built-in transformer, not a MODEL.")
-@click.option("--title", help="The page's title. [default: the model's name]")
-@click.option(
-    "--values/--no-values", default=True, help="Include weights' statistics and pictures."
+class _Command(click.Command):
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except NbvizError as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from error
+
+
+class _Main(_Command):
+    """A `click.Group` cannot take files in the place of a subcommand's name."""
+
+    def main(self, args: Sequence[str] | None = None, *_: Any, **options: Any) -> Any:
+        options.pop("prog_name", None)
+        words = sys.argv[1:] if args is None else args
+        if words and words[0] == "diff":
+            return diff.main(words[1:], "nbviz diff", **options)
+        return super().main(args, "nbviz", **options)
+
+
+def _drawing_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--title", help="The page's title."),
+        click.option(
+            "--values/--no-values", default=True, help="Include weights' statistics and pictures."
+        ),
+        click.option(
+            "--depth", type=click.IntRange(min=0), metavar="N", help="Open N levels of groups."
+        ),
+        click.option(
+            "--color-by",
+            type=click.Choice(["kind", "parameters", "flops", "memory"]),
+            default="kind",
+            help="What the boxes' colours show.",
+        ),
+        click.option(
+            "--card-budget",
+            type=click.IntRange(min=0),
+            metavar="BYTES",
+            help="Room for tensor cards in a full-window page.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command(
+    cls=_Main,
+    no_args_is_help=True,
+    context_settings=_SETTINGS,
+    epilog="To compare two models: nbviz diff BEFORE AFTER",
 )
+@click.argument("files", nargs=-1, metavar="FILE...")
 @click.option(
-    "--card-budget",
-    type=click.IntRange(min=0),
-    metavar="BYTES",
-    help=f"Room for tensor cards. [default: {markup.PAGE_CARD_BUDGET}]",
+    "-o", "--output", metavar="FILE", help=".html, .svg, .png, .pdf or .dot. [default: NAME.html]"
 )
+@click.option("--report", is_flag=True, help="Write a report, even of one model.")
+@click.option("--text", is_flag=True, help="Print the text form, and write no file.")
+@click.option("--details", is_flag=True, help="Print the text form with details.")
+@click.option("--example", is_flag=True, help="Use a small built-in transformer, not a FILE.")
+@_drawing_options
 @click.version_option(__version__, prog_name="nbviz")
 def main(
-    model: str | None,
+    files: tuple[str, ...],
     output: str | None,
+    report: bool,
+    text: bool,
+    details: bool,
     example: bool,
-    title: str | None,
-    values: bool,
-    card_budget: int | None,
+    **drawing: Any,
 ) -> None:
-    """Draw MODEL, a Paddle or ONNX file or its folder, as one offline HTML page."""
-    if example == (model is not None):
-        raise click.UsageError("give either MODEL or --example")
-    try:
-        target = page_path(output) if output is not None else _default_output(model or "example")
-        scene = Scene(example_program() if example else load(model), title=title, values=values)
-        write_atomically(target, markup.page_html(scene, View.first(scene), card_budget))
-    except NbvizError as error:
-        raise click.ClickException(" ".join(str(error).splitlines())) from error
+    """Draw FILE, a Paddle or ONNX model or its folder, as an offline page or a picture.
+
+    One model fills its page. Several, or .npy, .npz and .safetensors files, make a report.
+    """
+    from nbviz.display.sources import is_tensor_file
+
+    if example == bool(files):
+        raise click.UsageError("give either FILE or --example")
+    sources: list[Path | Program] = [_example()] if example else [Path(file) for file in files]
+    if text or details:
+        _refuse("the text form", "output", "report", "title", "depth", "color_by", "card_budget")
+        for source in sources:
+            click.echo(_text_form(source, details, values=drawing["values"]))
+        return
+    name = "report" if len(files) > 1 else files[0] if files else "example"
+    target = _default_output(name) if output is None else checked_path(output, _SUFFIXES)
+    if report or len(files) > 1 or any(is_tensor_file(Path(file)) for file in files):
+        _write_report(sources, target, drawing)
+    else:
+        from nbviz.readers import load
+
+        with progress(2) as begin:
+            begin(f"Reading {name}")
+            program = load(sources[0])
+            begin(f"Drawing {name}")
+            _write_graph(program, target, **drawing)
     click.echo(target)
 
 
-def _default_output(model: str) -> Path:
+@click.command(cls=_Command, no_args_is_help=True, context_settings=_SETTINGS)
+@click.argument("before")
+@click.argument("after")
+@click.option("-o", "--output", metavar="FILE", help=".html, .svg, .png, .pdf or .dot.")
+@click.option("--report", is_flag=True, help="Write a report, with a table of the changes.")
+@_drawing_options
+def diff(before: str, after: str, output: str | None, report: bool, **drawing: Any) -> None:
+    """Compare two models. Without -o, print what changed."""
+    from nbviz.analysis.diff import diff as compare
+    from nbviz.readers import load
+    from nbviz.scene.still import printable
+
+    if output is None:
+        _refuse("the text form", "report", "title", "depth", "color_by", "card_budget")
+    target = None if output is None else checked_path(output, _SUFFIXES)
+    with progress(4) as begin:
+        programs = []
+        for file in (before, after):
+            begin(f"Reading {file}")
+            programs.append(load(file))
+        begin("Comparing")
+        found = compare(*programs)
+        begin("Drawing")
+        if target and report:
+            _write_report([found], target, drawing)
+        elif target:
+            _write_graph(found, target, **drawing)
+    click.echo(target or "\n".join(map(printable, found.to_string().split("\n"))))
+
+
+def _refuse(what: str, *names: str) -> None:
+    """An option that would do nothing is a mistake."""
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            raise NbvizError(f"--{name.replace('_', '-')} does not apply to {what}")
+
+
+def _example() -> Program:
+    from nbviz.example import example_program
+
+    return example_program()
+
+
+def _default_output(name: str) -> Path:
     """Only a page of ours is replaced without being asked for by name."""
-    target = Path(f"{Path(model).expanduser().absolute().stem}.html")
-    if target.is_file() and not target.read_bytes().startswith(markup.PAGE_START.encode()):
+    from nbviz.display.markup import PAGE_START
+
+    target = Path(f"{Path(name).expanduser().absolute().stem}.html")
+    if target.is_file() and not target.read_bytes().startswith(PAGE_START.encode()):
         raise NbvizError(f"{target} exists and was not written by nbviz; name the page with -o")
     return target
+
+
+def _text_form(source: Path | Program, details: bool, *, values: bool) -> str:
+    from nbviz.display.sources import is_tensor_file
+    from nbviz.program import page_text
+    from nbviz.readers import load
+    from nbviz.tensors import tensor
+
+    if isinstance(source, Path) and is_tensor_file(source):
+        if not values:
+            raise NbvizError("--no-values does not apply to the text form of tensors")
+        return repr(tensor(source))
+    program = load(source)
+    return (
+        program.to_string(False, details) if values else page_text(program, details, values=False)
+    )
+
+
+def _write_report(items: Sequence[object], target: Path, drawing: dict[str, Any]) -> None:
+    from nbviz.display.report import report
+
+    _refuse("a report", "depth", "color_by", "card_budget")
+    if target.suffix.lower() not in PAGE_SUFFIXES:
+        raise NbvizError(f"{target}: a picture shows one model, and a report must end in .html")
+    report(items, target, title=drawing["title"], values=drawing["values"])
+
+
+def _write_graph(
+    source: Program | Diff, target: Path, depth: int | None, card_budget: int | None, **look: Any
+) -> None:
+    from nbviz.display.export import write_picture
+    from nbviz.display.markup import page_html
+    from nbviz.display.sources import Graph
+
+    graph = Graph(source, **look)
+    if target.suffix.lower() in PAGE_SUFFIXES:
+        write_atomically(target, page_html(*graph.arrange(depth), card_budget))
+    else:
+        write_picture(graph, target, depth)

@@ -1,10 +1,10 @@
-"""A still SVG of a view, for where no script runs."""
+"""A still SVG of a view: for exports, for print, and for where no script runs."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from nbviz.program import Var
@@ -12,22 +12,42 @@ from nbviz.scene import Scene, View
 from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.layout import BORDER
 from nbviz.scene.nodes import Node
+from nbviz.scene.overlays import STRONGEST
+from nbviz.scene.still import (
+    ALARM,
+    EDGE,
+    INK,
+    MUTED,
+    PILL,
+    STATUS_PAINTS,
+    Paint,
+    Still,
+    heat,
+    printable,
+)
 from nbviz.scene.text import brief_shape, text_width
 
-STYLE = """
-svg{font:13px Arial,Helvetica,sans-serif;fill:#1b2433;background:#fff}
-rect{fill:#fff;stroke:#c3cad6} path{fill:none;stroke:#939cad;stroke-width:1.2}
-.group{fill:#edf0f6;stroke:#a5afc0} .open{fill:#3b5bb0;fill-opacity:.04}
-.pill{fill:#323d52} .problem{fill:#fdeeee;stroke:#c62828} .stub{stroke-dasharray:3 2}
-.arrow{fill:#939cad;stroke:none} .title{font-weight:bold}
-.note{font-size:11px;fill:#5d687d} .mono{font:10px monospace;fill:#5d687d}
-.end{text-anchor:end} .middle{text-anchor:middle} .light{fill:#fff}
-.nan{font-size:10px;fill:#a3009b}
-"""
+# Liberation Sans has Arial's widths, and comes with the library that makes PNG and PDF.
+SANS = "Arial,Helvetica,'Liberation Sans',sans-serif"
+MONO = "Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono','Liberation Sans',monospace"
+STYLE = (
+    f".line{{fill:none;stroke:{EDGE};stroke-width:1.2}} .arrow{{fill:{EDGE}}}"
+    f".title{{font-weight:bold}} .note{{font-size:11px;fill:{MUTED}}}"
+    f".mono{{font-family:{MONO}}} .shape{{font-size:10px;fill:{MUTED}}} .ink{{fill:{INK}}}"
+    ".end{text-anchor:end} .middle{text-anchor:middle} .light{fill:#fff}"
+    ".badge{font-size:9px;font-weight:bold;fill:#fff;text-anchor:middle}"
+)
 PADDING = SPACING["padding"]
+TITLE_X = HEADER = 22
 BEND = 20
 LABEL = 14
 """Below each row of boxes come the shapes, and then the bends of the edges."""
+
+
+class Picture(NamedTuple):
+    svg: str
+    width: int
+    height: int
 
 
 @dataclass
@@ -42,61 +62,81 @@ class _Figure:
 
 
 def picture_svg(scene: Scene, view: View) -> str:
-    figure = _open_group(scene, scene.root, view.opened(scene))
-    size = {"width": f"{figure.width:.0f}", "height": f"{figure.height:.0f}"}
-    root = Element("svg", size, xmlns="http://www.w3.org/2000/svg")
-    root.set("viewBox", f"0 0 {size['width']} {size['height']}")
+    return draw(Still(scene, view)).svg
+
+
+def draw(still: Still) -> Picture:
+    figures = [_open_group(still, still.top), *_legends(still)]
+    width = round(max(figure.width for figure in figures)) + 2 * PADDING
+    height = round(sum(figure.height + PADDING for figure in figures)) + PADDING
+    root = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
+    root.attrib |= {"width": str(width), "height": str(height), "fill": INK}
+    root.attrib |= {"font-family": SANS, "font-size": "13"}
+    SubElement(root, "title").text = printable(still.scene.title)
     SubElement(root, "style").text = STYLE
-    root.append(figure.element)
-    return tostring(root, encoding="unicode")
+    _rect(root, Paint("#fff", "none"), 0, 0, width, height, 0)
+    top = float(PADDING)
+    for figure in figures:
+        _place(root, figure, (width - figure.width) / 2, top)
+        top += figure.height + PADDING
+    return Picture(tostring(root, encoding="unicode"), width, height)
 
 
-def _add(parent: Element, tag: str, style: str, **numbers: float) -> Element:
-    attributes = {name: f"{number:g}" for name, number in numbers.items()}
-    return SubElement(parent, tag, {"class": style, **attributes})
+def _place(parent: Element, figure: _Figure, x: float, y: float) -> None:
+    figure.element.set("transform", f"translate({x:g} {y:g})")
+    parent.append(figure.element)
+
+
+def _rect(
+    parent: Element, paint: Paint, x: float, y: float, width: float, height: float, rx: float
+) -> Element:
+    numbers = {"x": x, "y": y, "width": width, "height": height, "rx": rx}
+    numbers["stroke-width"] = paint.weight
+    attributes = {name: f"{number:g}" for name, number in numbers.items() if number}
+    return SubElement(parent, "rect", attributes, fill=paint.fill, stroke=paint.stroke)
+
+
+def _path(parent: Element, style: str, outline: str) -> None:
+    SubElement(parent, "path", {"class": style, "d": outline})
 
 
 def _write(parent: Element, text: str, style: str, x: float, y: float) -> None:
     if text:
-        # XML has no way to hold control characters.
-        printable = "".join(char if char.isprintable() else "\ufffd" for char in text)
-        _add(parent, "text", style, x=x, y=y).text = printable
+        place = {"x": f"{x:g}", "y": f"{y:g}"}
+        SubElement(parent, "text", {"class": style, **place}).text = printable(text)
 
 
-def _title(scene: Scene, node: Node) -> str:
-    return scene.boxes[node].label + (f" ×{node.copies}" if node.copies else "")
-
-
-def _closed_box(scene: Scene, node: Node) -> _Figure:
-    box, totals, element = scene.boxes[node], scene.totals[node], Element("g")
+def _closed_box(still: Still, node: Node) -> _Figure:
+    box, paint, element = still.scene.boxes[node], still.paint(node), Element("g")
     width, height = box.width, box.height
-    style = "group" if node.children else "pill" if node.var else "op"
-    rounding = 13 if node.var else 6
-    _add(element, "rect", style, width=width, height=height, rx=rounding)
-    if totals.has_problem:
-        _add(element, "rect", "problem", width=width, height=height, rx=rounding)
+    # Grey is hard to read on a tint.
+    note = "note light" if paint.is_dark else "note ink" if still.number(node) else "note"
+    if node.copies:
+        _rect(element, Paint("#edf0f6", "#c3cad6"), 4, 4, width, height, 6)
+    _rect(element, paint, 0, 0, width, height, 13 if node.var and not node.children else 6)
     if node.children:
-        _write(element, _title(scene, node), "title", 12, 17)
-        _write(element, box.note, "note", 12, 32)
-    elif node.var:
-        ink = "middle" if totals.has_problem else "middle light"
-        _write(element, box.label, ink, (width - text_width(box.note, 11) - 6) / 2, 17.5)
-        _write(element, box.note, f"note {ink}", (width + text_width(box.label, 13) + 6) / 2, 17.5)
+        _path(element, "", "M10 9l6 4l-6 4z")
+        _write(element, box.label, "title", TITLE_X, 17)
+        _write(element, box.note, note, TITLE_X, 32)
+        _write(element, f"×{node.copies}" if node.copies else "", "end", width - 9, 17)
     else:
-        swatch = _add(element, "rect", "", x=8, y=8, width=10, height=10, rx=3)
-        swatch.set("style", f"fill:{KIND_COLOURS[box.kind]};stroke:none")
-        _write(element, box.label, "", 24, 17.5)
-        _write(element, box.note, "note end", width - 9, 17.5)
+        label_width = text_width(box.label, 13) + 6 * bool(box.note)
+        x = (width - label_width - text_width(box.note, 11)) / 2 if node.var else 24
+        _write(element, box.label, "light" * paint.is_dark, x, 17.5)
+        _write(element, box.note, note, x + label_width, 17.5)
+    if box.kind:
+        _rect(element, Paint(KIND_COLOURS[box.kind], "none"), 8, 8, 10, 10, 3)
     for row, (slot, content) in enumerate(box.rows, 1):
-        y = SPACING["line"] + row * SPACING["row"] - 6
-        _write(element, slot, "note", 9, y)
-        _write(element, content, "mono end", width - 9, y)
+        y: float = SPACING["line"] + row * SPACING["row"] - 6
+        _write(element, slot, note, 9, y)
+        _write(element, content, f"{note} mono end", width - 9, y)
     for place, (text, stub_width) in enumerate(box.stubs):
-        top = height / 2 + (place - (len(box.stubs) - 1) / 2) * SPACING["stub"] - 8
-        _add(element, "rect", "stub", x=width + 4, y=top, width=stub_width, height=16, rx=8)
-        _write(element, text, "note middle", width + 4 + stub_width / 2, top + 12)
-    if totals.has_nan and scene.values:
-        _write(element, "NaN", "nan end", width - 4, -2)
+        y = height / 2 + (place - (len(box.stubs) - 1) / 2) * SPACING["stub"]
+        _path(element, "arrow", f"M{width} {y:g}l6-3v2.5h6v1h-6v2.5z")
+        stub = _rect(element, Paint("#fff", EDGE), width + 12, y - 8, stub_width, 16, 8)
+        stub.set("stroke-dasharray", "3 2")
+        _write(element, text, "note middle", width + 12 + stub_width / 2, y + 3.5)
+    _badges(element, still, node, width)
     # What is written to the right gets room on both sides, to keep the box centred on its edges.
     labels = (text_width(brief_shape(var.shape), 10, mono=True) + 7 for var in node.writes[-1:])
     return _Figure(
@@ -104,31 +144,45 @@ def _closed_box(scene: Scene, node: Node) -> _Figure:
     )
 
 
-def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
+def _badges(parent: Element, still: Still, node: Node, right: float) -> None:
+    """In words, for those who cannot tell the colours apart."""
+    badges = {"NaN": ALARM} if still.has_nan(node) else {}
+    if (status := still.status(node)) and (node not in still.opened or status != "changed"):
+        badges[status] = STATUS_PAINTS[status].stroke
+    if node not in still.opened and (number := still.number(node)):
+        badges[number] = PILL
+    for text, colour in badges.items():
+        width = round(text_width(text, 9)) + 12
+        right -= width + 4
+        _rect(parent, Paint(colour, "none"), right, -8, width, 13, 6.5)
+        _write(parent, text, "badge", right + width / 2, 2)
+
+
+def _open_group(still: Still, node: Node) -> _Figure:
     """Graphviz is given the open children's true sizes, so nothing needs stretching."""
     figures = [
-        _open_group(scene, child, opened) if child in opened else _closed_box(scene, child)
+        (_open_group if child in still.opened else _closed_box)(still, child)
         for child in node.children
     ]
-    layout, values = scene.plan(node, [round(max(f.width, f.room)) for f in figures])
-    title = "" if node is scene.root else _title(scene, node)
+    layout, values = still.scene.plan(node, [round(max(f.width, f.room)) for f in figures])
+    is_framed = node is not still.scene.root
     entries = [lane[0] for source, _, _, lane in layout.edges if source == BORDER]
-    margin = max(PADDING, text_width(title, 14) + 2 * PADDING - min([layout.width, *entries]))
+    title_end = _title_end(still, node) if is_framed else 0
+    margin = max(PADDING * is_framed, title_end - min([layout.width, *entries]))
 
     # Band 0 and the last band hold the ports.
-    heights = [PADDING if title else -BEND / 2, *[0.0] * (max(layout.rows, default=0) + 2)]
+    heights = [HEADER if is_framed else -BEND, *[0.0] * (max(layout.rows, default=0) + 2)]
     for figure, row in zip(figures, layout.rows, strict=True):
         heights[row + 1] = max(heights[row + 1], figure.height + LABEL * (not figure.outputs))
     tops = [0.0, *accumulate(height + BEND for height in heights)]
-    whole = _Figure(Element("g"), layout.width + 2 * margin, tops[-2])
-    if title:
-        _add(whole.element, "rect", "open", width=whole.width, height=whole.height, rx=9)
-        _write(whole.element, title, "title", PADDING, 17)
+    whole = _Figure(Element("g"), layout.width + 2 * margin, tops[-2] - BEND * (not is_framed))
+    if is_framed:
+        _frame(whole, still, node, [margin + x for x in entries])
+    lines = SubElement(whole.element, "g")
     corners = []
     for figure, centre, row in zip(figures, layout.centres, layout.rows, strict=True):
         corners.append((margin + centre - figure.width / 2, tops[row + 1]))
-        figure.element.set("transform", "translate({:g} {:g})".format(*corners[-1]))
-        whole.element.append(figure.element)
+        _place(whole.element, figure, *corners[-1])
 
     labelled = set()
     for source, target, number, lane in layout.edges:
@@ -142,22 +196,58 @@ def _open_group(scene: Scene, node: Node, opened: Collection[Node]) -> _Figure:
             band, start = layout.rows[source] + 1, top + figure.height
             if not figure.outputs and source not in labelled:
                 labelled.add(source)
-                _write(whole.element, brief_shape(var.shape), "mono", xs[0] + 7, start + 12)
+                _write(lines, brief_shape(var.shape), "shape mono", xs[0] + 7, start + 13)
         if target == BORDER:
             whole.outputs[var] = xs[-1]
         else:
             figure, (left, end) = figures[target], corners[target]
-            xs.append(left + figure.inputs.get(var, figure.width / 2))
+            # An edge that stops at an open group's border keeps clear of those that go on.
+            beside = min(max(figure.inputs.values(), default=0) + 18, figure.width - 9)
+            xs.append(left + figure.inputs.get(var, beside if figure.inputs else figure.width / 2))
             if var not in figure.inputs:
-                _add(whole.element, "path", "arrow").set("d", f"M{xs[-1]:g} {end:g}l-3.5-7h7z")
-        _add(whole.element, "path", "").set("d", _path(xs, start, tops[band + 1 :], end))
+                _path(lines, "arrow", f"M{xs[-1]:g} {end:g}l-3.5-7h7z")
+        _path(lines, "line", _route(xs, start, tops[band + 1 :], end))
     return whole
 
 
-def _path(xs: list[float], start: float, tops: list[float], end: float) -> str:
+def _title_end(still: Still, node: Node) -> float:
+    return TITLE_X + text_width(still.title(node), 14) + 8
+
+
+def _frame(whole: _Figure, still: Still, node: Node, ports: list[float]) -> None:
+    _rect(whole.element, still.paint(node), 0, 0, whole.width, whole.height, 9)
+    _path(whole.element, "", "M9 10h8l-4 6z")
+    _write(whole.element, still.title(node), "title", TITLE_X, 17)
+    # The note goes where no edge comes down through the header.
+    note = still.number(node) or still.scene.boxes[node].note
+    start, needs = _title_end(still, node), text_width(note, 11) + 8
+    if start + needs < min([whole.width, *ports]):
+        _write(whole.element, note, "note", start, 17)
+    elif whole.width - needs - 10 > max([start, *ports]):
+        _write(whole.element, note, "note end", whole.width - 10, 17)
+    _badges(whole.element, still, node, whole.width)
+
+
+def _route(xs: list[float], start: float, tops: list[float], end: float) -> str:
     bends = (
         f"V{top - BEND:g}C{a:g} {top - 6:g} {b:g} {top - BEND:g} {b:g} {top - 5:g}"
         for a, b, top in zip(xs, xs[1:], tops, strict=False)
         if a != b
     )
     return f"M{xs[0]:g} {start:g}{''.join(bends)}V{end:g}"
+
+
+def _legends(still: Still) -> list[_Figure]:
+    shown = still.overlay
+    if shown is None or not shown.numbers:
+        return []
+    title = shown.title + (" (log scale)" if shown.is_logarithmic else "")
+    width, steps, element = max(200, text_width(title, 11)), 10, Element("g")
+    _write(element, title, "note ink", 0, 11)
+    for step in range(steps):
+        paint = Paint(heat(STRONGEST * (step + 1) / steps), "none")
+        _rect(element, paint, step * width / steps, 17, width / steps, 10, 0)
+    low, high = map(shown.format, shown.bounds)
+    _write(element, low, "note", 0, 40)
+    _write(element, high, "note end", width, 40)
+    return [_Figure(element, width, 42)]

@@ -5,25 +5,35 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from nbviz.errors import NbvizError
 
+PAGE_SUFFIXES = (".html", ".htm")
+PICTURE_SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 
-def page_path(path: str | os.PathLike[str]) -> Path:
+
+def checked_path(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
     """A slip such as `-o model.onnx` must not overwrite the model."""
     target = Path(path).expanduser()
-    if target.suffix.lower() not in (".html", ".htm"):
-        raise NbvizError(f"{path}: the name of a page must end in .html")
+    if target.suffix.lower() not in suffixes:
+        raise NbvizError(f"{path}: the name must end in {' or '.join(suffixes)}")
     return target
 
 
-def write_atomically(path: Path, text: str) -> None:
+def page_path(path: str | os.PathLike[str]) -> Path:
+    return checked_path(path, PAGE_SUFFIXES)
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    # A file name that is not UTF-8 brings lone surrogates into a title.
+    data = content.encode(errors="replace") if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nbviz-") as folder:
             draft = Path(folder, "draft")
-            draft.write_bytes(text.encode())
+            draft.write_bytes(data)
             if target.is_file():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nbviz.errors import NbvizError
 from nbviz.program.builder import Operands, bind_inputs, bind_outputs, new_var
 from nbviz.program.validate import validate
 from nbviz.program.var import Dim, Role, Var
+
+if TYPE_CHECKING:
+    import graphviz
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -187,6 +190,12 @@ class Program:
         from nbviz.analysis import nan_origin
 
         return nan_origin(self)
+
+    def to_graphviz(self, *, depth: int | None = None) -> graphviz.Digraph:
+        """Every op, with scopes as clusters; or only `depth` levels of them opened."""
+        from nbviz.scene.dot import to_graphviz
+
+        return to_graphviz(self, depth)
 
     def validate(self) -> None:
         """Raise `InvalidProgramError` for the first broken rule of the model."""

@@ -1,0 +1,96 @@
+"""A view held still: what a picture or a DOT file shows, and in which colours."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from nbviz.errors import NbvizError
+from nbviz.scene.nodes import Node
+from nbviz.scene.overlays import HEAT, overlay
+from nbviz.scene.scene import Scene
+from nbviz.scene.view import View
+
+INK, MUTED, EDGE, PILL = "#1b2433", "#5d687d", "#939cad", "#323d52"
+ACCENT, ALARM = "#2563eb", "#a3009b"
+
+
+class Paint(NamedTuple):
+    fill: str
+    stroke: str
+    weight: float = 1
+    is_dark: bool = False
+
+
+STATUS_PAINTS = {
+    "added": Paint("#e3f6e8", "#15803d", 1.5),
+    "removed": Paint("#fdeeee", "#c62828", 1.5),
+    "changed": Paint("#fff3d1", "#946200", 1.5),
+}
+_PROBLEM = STATUS_PAINTS["removed"]
+
+
+def to_depth(scene: Scene, view: View, depth: int | None) -> View:
+    """With that many levels of groups open, below the focus if there is one. `None` opens all."""
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise NbvizError(f"depth must be a whole number from 0, not {depth!r}")
+    levels = {scene.root if view.focus is None else scene.group(view.focus): 0}
+    for node in scene.groups.values():
+        if node.parent in levels and levels[node.parent] != depth:
+            levels[node] = levels[node.parent] + 1
+    return replace(view, expanded=[node.id for node, level in levels.items() if level])
+
+
+class Still:
+    def __init__(self, scene: Scene, view: View) -> None:
+        self.scene = scene
+        self.top = scene.root if view.focus is None else scene.group(view.focus)
+        self.opened = {scene.root, self.top, *self.top.ancestors(), *view.opened(scene)}
+        self.overlay = overlay(scene, view.color_by)
+        self.selected = view.selected and self.visible(scene.node_of_op(view.selected))
+
+    def visible(self, node: Node) -> Node:
+        """The node itself, or the closed group that hides it."""
+        return [node, *(up for up in node.ancestors() if up not in self.opened)][-1]
+
+    def title(self, node: Node) -> str:
+        return self.scene.boxes[node].label + (f" ×{node.copies}" if node.copies else "")
+
+    def number(self, node: Node) -> str:
+        """What the overlay says of the node."""
+        return self.overlay.text(node) if self.overlay and node in self.overlay.numbers else ""
+
+    def has_nan(self, node: Node) -> bool:
+        return self.scene.values and self.scene.totals[node].has_nan
+
+    def status(self, node: Node) -> str:
+        return self.scene.totals[node].change or ""
+
+    def paint(self, node: Node) -> Paint:
+        """The viewer's light theme."""
+        paint = self._plain(node)
+        mark = _PROBLEM if self.scene.totals[node].has_problem else None
+        if mark := mark or STATUS_PAINTS.get(self.status(node)):
+            paint = paint._replace(stroke=mark.stroke) if node in self.opened else mark
+        if self.overlay and self.number(node) and node not in self.opened and not paint.is_dark:
+            paint = paint._replace(fill=heat(self.overlay.tint(node)))
+        return paint._replace(stroke=ACCENT, weight=2) if node is self.selected else paint
+
+    def _plain(self, node: Node) -> Paint:
+        if node in self.opened:
+            return Paint("#f7f8fc" if len([*node.ancestors()]) % 2 else "#eef1f8", "#c3cad6")
+        if node.children:
+            return Paint("#edf0f6", "#a5afc0")
+        if node.var is not None:
+            return Paint(PILL, PILL, is_dark=True)
+        return Paint("#eef4ff" if node is self.selected else "#ffffff", "#c3cad6")
+
+
+def heat(tint: float) -> str:
+    """The overlay's colour at that opacity, on white."""
+    return "#" + bytes(round(255 + (full - 255) * tint) for full in bytes.fromhex(HEAT[1:])).hex()
+
+
+def printable(text: str) -> str:
+    """XML, DOT and terminals have no harmless way to hold control characters."""
+    return "".join(char if char.isprintable() else "\ufffd" for char in text)
