@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nbviz.analysis.diff import Change as Change
     from nbviz.analysis.diff import Diff as Diff
+    from nbviz.analysis.diff import Divergence as Divergence
     from nbviz.display.export import export as export
     from nbviz.display.ipython import load_ipython_extension as load_ipython_extension
     from nbviz.display.ipython import unload_ipython_extension as unload_ipython_extension
@@ -32,7 +34,9 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import nbviz` costs next to nothing.
 _HOMES = {
     "Block": "program",
+    "Change": "analysis.diff",
     "Diff": "analysis.diff",
+    "Divergence": "analysis.diff",
     "FeedFetchError": "program",
     "GraphWidget": "display.widget",
     "NbvizError": "errors",

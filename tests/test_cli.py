@@ -183,3 +183,11 @@ def test_long_work_has_a_bar_on_a_terminal_only(tmp_path, on_terminal):
     for descriptor in (reader, writer):
         os.close(descriptor)
     assert (b"%|" in shown and b"long.onnx" in shown) if on_terminal else shown == b"end"
+
+
+@pytest.mark.parametrize("options", [(), ("--report",)])
+def test_a_name_in_another_encoding_draws(nbviz, tmp_path, options):
+    name = os.fsdecode("模型.onnx".encode("gbk"))
+    onnx.save(example_model(), tmp_path / name)
+    assert nbviz(name, "-o", "out.html", *options).stderr == ""
+    assert ".onnx" in (tmp_path / "out.html").read_text()

@@ -128,10 +128,10 @@ export class Drawing {
       if (animated) animateFrom(drawn.content.children, { opacity: 0 });
     }
     drawn.content.routes = frame.routes.map((route) => [route, edge(route, frame)]);
-    drawn.content.edges.replaceChildren(
-      ...drawn.content.routes.map(([, element]) => element),
-      ...edgeLabels(this.graph.scene, frame),
-    );
+    const labels = edgeLabels(this.graph.scene, frame);
+    const elements = new Map(drawn.content.routes);
+    for (const [route, label] of labels) elements.get(route)?.append(label);
+    drawn.content.edges.replaceChildren(...elements.values());
     if (animated) animateFrom(drawn.content.edges, { opacity: 0 });
     for (const [index, place] of frame.boxes) {
       const child = this.entry(index);

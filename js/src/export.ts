@@ -2,6 +2,7 @@
 
 import { html, svg } from "./dom";
 import type { Rect } from "./geometry";
+import { settle } from "./motion";
 
 const KEPT_STYLES = [
   ...["fill", "fill-opacity", "opacity", "paint-order", "text-anchor", "white-space"],
@@ -21,7 +22,7 @@ export async function save(
   name: string,
   format: Format,
 ): Promise<void> {
-  for (const animation of drawing.getAnimations({ subtree: true })) animation.finish();
+  settle(drawing);
   const copy = drawing.cloneNode(true) as SVGGElement;
   const copies = [copy, ...copy.querySelectorAll("*")];
   [drawing, ...drawing.querySelectorAll("*")].forEach((original, i) => {

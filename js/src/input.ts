@@ -2,6 +2,7 @@
 
 import type { Point } from "./camera";
 import { ZOOM_STEP } from "./camera";
+import { settle } from "./motion";
 import type { Viewer } from "./viewer";
 
 const PAN_STEP = 80;
@@ -21,6 +22,8 @@ export function listen(viewer: Viewer, surface: HTMLElement): void {
   const select = (node?: number) =>
     viewer.select(node === undefined ? node : graph.nodeTarget(node));
 
+  // A click must find the boxes where they are going, not on their way.
+  surface.addEventListener("pointerdown", () => settle(surface));
   surface.addEventListener("click", (event) => {
     if (!camera.endsDrag && event.detail < 2) select(nodeAt(event));
   });

@@ -99,7 +99,7 @@ export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
   else if (width - needs - 10 > Math.max(start, ...ports)) {
     parts.push(text(note, width - 10, 17, "note end"));
   }
-  return [...parts, ...badges(node, width)];
+  return [...parts, ...badges({ ...node, change: undefined }, width)];
 }
 
 export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {
@@ -125,16 +125,17 @@ export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {
 }
 
 /** Each value's shape, where it leaves its box, on the side that fewer edges cross. */
-export function edgeLabels(scene: Scene, { routes, boxes }: Frame): SVGTextElement[] {
-  const labels: SVGTextElement[] = [];
+export function edgeLabels(scene: Scene, { routes, boxes }: Frame): Map<Route, SVGTextElement> {
+  const labels = new Map<Route, SVGTextElement>();
   const taken: { row: number; left: number; right: number }[] = [];
   const done = new Set<number>();
-  for (const { value, source, xs, starts, firstRow: row } of routes) {
+  for (const route of routes) {
+    const { value, source, xs, starts, firstRow: row } = route;
     const { text: content, width } = shapeLabel(scene, value);
     const box = boxes.get(source);
     if (!starts || !content || !box || done.has(value)) continue;
     done.add(value);
-    const siblings = routes.filter((route) => route.source === source).map((route) => route.xs[0]);
+    const siblings = routes.filter((other) => other.source === source).map((other) => other.xs[0]);
     const lefts = [];
     if (xs[0] === Math.max(...siblings)) lefts.push(xs[0] + 7);
     if (xs[0] === Math.min(...siblings)) lefts.push(xs[0] - 7 - width);
@@ -148,7 +149,7 @@ export function edgeLabels(scene: Scene, { routes, boxes }: Frame): SVGTextEleme
     const [left] = lefts.filter(isFree).sort((a, b) => crossings(a) - crossings(b));
     if (left === undefined) continue;
     taken.push({ row, left, right: left + width });
-    labels.push(text(content, left, box.y + box.height + 12.5, "shape mono"));
+    labels.set(route, text(content, left, box.y + box.height + 12.5, "shape mono"));
   }
   return labels;
 }

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections import UserDict
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from IPython.core.formatters import MimeBundleFormatter
 
 import nbviz
-from nbviz.readers import FRAMEWORKS
+from nbviz.readers import is_program
 from nbviz.tensors import is_tensor, tensor, tensor_share
 
 _CONTAINERS = (dict, UserDict, list, tuple)  # Other mappings might load or compute their items.
@@ -62,8 +60,7 @@ def _drawing_for(obj: object) -> Callable[[object], Any] | None:
     # The table takes the place of the text, so it must be mostly about tensors.
     if is_tensor(obj) or (isinstance(obj, _CONTAINERS) and tensor_share(obj) >= 0.5):
         return _card
-    readers = (import_module(f"nbviz.readers.{name}") for name in FRAMEWORKS if name in sys.modules)
-    return _graph if any(reader.is_program(obj) for reader in readers) else None
+    return _graph if is_program(obj) else None
 
 
 def _card(obj: object) -> dict[str, str]:

@@ -241,7 +241,7 @@ def _legends(still: Still) -> list[_Figure]:
     shown = still.overlay
     if shown is None or not shown.numbers:
         return []
-    title = shown.title + (" (log scale)" if shown.is_logarithmic else "")
+    title = shown.legend
     width, steps, element = max(200, text_width(title, 11)), 10, Element("g")
     _write(element, title, "note ink", 0, 11)
     for step in range(steps):

@@ -30,7 +30,7 @@ def show(
     program: Program | Diff
     if isinstance(source, Diff):
         program = source
-    elif args is None and kwargs is None and not backward:
+    elif args is None and kwargs is None and not (backward or loss):
         program = load(source)
     else:
         inputs = () if args is None else args

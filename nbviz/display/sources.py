@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
 
 from nbviz.analysis.diff import Diff
 from nbviz.program import Program
-from nbviz.readers import FRAMEWORKS, load
+from nbviz.readers import is_program, load
 from nbviz.scene import Scene, View
 from nbviz.scene.overlays import ColorBy
 from nbviz.scene.still import to_depth
@@ -52,9 +51,7 @@ def is_tensor_file(path: Path) -> bool:
 
 
 def is_graph(source: object) -> bool:
-    readers = (import_module(f"nbviz.readers.{name}") for name in FRAMEWORKS if name in sys.modules)
-    is_ours = isinstance(source, Program | Diff) or _is_widget(source)
-    return is_ours or any(reader.is_program(source) for reader in readers)
+    return isinstance(source, Program | Diff) or _is_widget(source) or is_program(source)
 
 
 def _is_widget(source: object) -> TypeGuard[GraphWidget]:

@@ -29,11 +29,13 @@ class Call:
 
 
 class FrameworkReader(Protocol):
-    """What each framework's package offers. Both return `None` for a source that is not theirs."""
+    """What each framework's package offers. The first two return `None` for a foreign source."""
 
     def load(self, source: object) -> Program | None: ...
 
     def trace(self, source: object, call: Call) -> Program | None: ...
+
+    def is_program(self, source: object) -> bool: ...
 
 
 @collector_paused()
@@ -75,6 +77,11 @@ def trace(
         if (program := reader.trace(source, call)) is not None:
             return program
     raise NbvizError(f"cannot run {_describe(source)}")
+
+
+def is_program(source: object) -> bool:
+    """Whether this is a framework's graph object, rather than a tensor or a model to run."""
+    return any(reader.is_program(source) for reader in _readers())
 
 
 def _readers() -> Iterator[FrameworkReader]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import NamedTuple
 
 from nbviz.analysis import op_kind
@@ -35,6 +36,8 @@ KIND_COLOURS = {
     "other": "#667085",
 }
 
+INT64_END = re.compile(r"922337203685477580[78]")
+"""How ONNX says "to the end" in a slice."""
 MOST_ROWS = 4
 MOST_STUBS = 2
 WIDTH_STEP = 12
@@ -110,6 +113,7 @@ class BoxMaker:
         if var.role == "value":
             return "computed"
         text = literal(var) if self._values else None
+        text = text and INT64_END.sub("∞", text)
         return text if text is not None and len(text) <= 22 else brief_shape(var.shape)
 
     def _stubs(self, node: Node) -> list[str]:

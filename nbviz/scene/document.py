@@ -139,9 +139,9 @@ def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
         first_line = str(op.problem).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
     if scene.diff:
-        notes += [(note, []) for note in scene.diff.notes]
-        if scene.finding:
-            notes[-1][1].append(("Show the first", scene.finding.id))
+        first = scene.finding
+        label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
+        notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))
     if nan := scene.nan:
         ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}
         notes.append((nan.message, [(label, op.id) for label, op in ops.items() if op]))

@@ -20,28 +20,37 @@ def first_view(scene: Scene) -> list[Node]:
     opened: dict[Node, None] = {}
     closed = _worth_opening(scene.root)
     boxes = len(scene.root.children)
-    while closed:
-        node = max(closed, key=lambda candidate: _promise(scene, candidate))
-        closed.remove(node)
-        # An open repeat shows nothing new until its first copy is open too.
-        has_sample = node.form == "repeat" and node.children[0].children
-        step = [node, node.children[0]] if has_sample else [node]
-        more = sum(len(member.children) - 1 for member in step)
-        width, height = _extent(scene, scene.root, {*opened, *step})
-        is_core = node.copies > 0 and node.size > 0.8 * scene.root.size
-        most_width, most_height = TOLERABLE if boxes < FEWEST_BOXES or is_core else COMFORTABLE
-        fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
-        is_alone = (
-            sum(1 for child in scene.root.children if not child.holds_pills) == 1 and not opened
-        )
-        is_filler = boxes >= ENOUGH_BOXES.get(node.form, MOST_BOXES)
-        is_filler |= bool(scene.changes) and scene.totals[node].change != "changed"
-        if is_alone or (fits and not is_filler):
-            opened.update(dict.fromkeys(step))
-            boxes += more
-            closed += _worth_opening(step[-1])
-            closed += [child for child in node.children if has_sample and child.form == "rest"]
+    is_one_box = sum(not child.holds_pills for child in scene.root.children) == 1
+    for is_last_try in (False, True):
+        too_large = []
+        while closed:
+            node = max(closed, key=lambda candidate: _promise(scene, candidate))
+            closed.remove(node)
+            # An open repeat shows nothing new until its first copy is open too.
+            has_sample = node.form == "repeat" and node.children[0].children
+            step = [node, node.children[0]] if has_sample else [node]
+            more = sum(len(member.children) - 1 for member in step)
+            is_core = node.copies > 0 and node.size > 0.8 * scene.root.size
+            is_needed = is_core or (is_last_try and boxes < FEWEST_BOXES)
+            most_width, most_height = TOLERABLE if is_needed else COMFORTABLE
+            width, height = _extent(scene, scene.root, {*opened, *step})
+            fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
+            if (is_one_box and not opened) or (fits and not _is_filler(scene, node, boxes)):
+                opened.update(dict.fromkeys(step))
+                boxes += more
+                closed += _worth_opening(step[-1])
+                closed += [child for child in node.children if has_sample and child.form == "rest"]
+            else:
+                too_large.append(node)
+        closed = too_large
     return list(opened)
+
+
+def _is_filler(scene: Scene, node: Node, boxes: int) -> bool:
+    """In a diff, only groups that hold both changes and something else are worth the room."""
+    if scene.changes and scene.totals[node].change != "changed":
+        return True
+    return boxes >= ENOUGH_BOXES.get(node.form, MOST_BOXES)
 
 
 def _worth_opening(node: Node) -> list[Node]:

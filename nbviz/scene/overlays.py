@@ -43,6 +43,10 @@ class Overlay:
         low, high = self.bounds
         return low > 0 and high > 50 * low
 
+    @property
+    def legend(self) -> str:
+        return self.title + (" (log scale)" if self.is_logarithmic else "")
+
     def tint(self, node: Node) -> float:
         scale = math.log if self.is_logarithmic else float
         low, high = map(scale, self.bounds)
@@ -155,7 +159,7 @@ def describe_overlay(scene: Scene, shown: Overlay) -> dict[str, Any]:
     places = scene.outline.places
     limit = 1e308  # JSON has no infinity.
     return {
-        "title": shown.title + (" (log scale)" if shown.is_logarithmic else ""),
+        "title": shown.legend,
         "bounds": [shown.format(bound) for bound in shown.bounds],
         "boxes": [
             (places[node], shown.tint(node), shown.text(node), max(-limit, min(limit, number)))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from nbviz.filenames import shown_name
 from nbviz.tensors import markup
 from nbviz.tensors.adapters import as_tensor, is_tensor, open_tensor
 from nbviz.tensors.card import card_body, problems
@@ -89,7 +90,7 @@ def tensor(
     )
     if isinstance(x, str | os.PathLike):
         path = Path(x).expanduser().absolute()
-        return _view(_Subject(lambda: open_file(path), is_file=True), options, path.name)
+        return _view(_Subject(lambda: open_file(path), is_file=True), options, shown_name(path))
     return _view(_Subject(lambda: x), options)
 
 

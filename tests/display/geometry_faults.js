@@ -9,7 +9,7 @@
     return { left: x + e, top: y + f, right: x + e + width, bottom: y + f + height };
   };
   const holders = [...root.querySelectorAll('[aria-expanded="true"]')].map((g) => g.parentNode);
-  for (const holder of [root.querySelector(".picture > g"), ...holders]) {
+  for (const holder of [root.querySelector(".picture > g > g"), ...holders]) {
     const [edges, children] = [...holder.children].slice(-2);
     const nodes = [...children.children].map((child) => child.firstChild);
     const boxes = nodes.flatMap((node) =>

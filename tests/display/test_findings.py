@@ -53,3 +53,20 @@ def test_a_repeated_fetch_column_is_flagged(draw, corpus, tmp_path):
     page = draw(nbviz.load(tmp_path / "model.json"))
     expect(page.locator(".node.output.problem").first).to_contain_text("col 0")
     expect(page.locator(f"{DETAILS} p.problem")).to_contain_text("col")
+
+
+def test_a_diff_marks_changes_and_folds_the_rest(draw):
+    def model(slope, *extra):
+        torch.manual_seed(0)
+        plain = [torch.nn.Tanh(), torch.nn.Linear(4, 4), torch.nn.Sigmoid(), torch.nn.GELU()]
+        return torch.nn.Sequential(*plain, torch.nn.LeakyReLU(slope), torch.nn.SiLU(), *extra)
+
+    x = torch.randn(8, 4)
+    diff = nbviz.diff(nbviz.trace(model(0.1), x), nbviz.trace(model(0.3, torch.nn.ELU()), x))
+    page = draw(diff)
+    expect(page.locator(".node.op.changed")).to_contain_text("leaky_relu")
+    expect(page.locator(".node.op.added")).to_contain_text("elu")
+    expect(page.locator('[aria-expanded="false"]')).to_contain_text(
+        "unchangedtanh, linear, sigmoid"
+    )
+    expect(page.locator(f"{DETAILS} .grid").first).to_contain_text("negative_slope0.10.3")

@@ -33,6 +33,9 @@ def test_a_group_opens_and_closes_under_the_pointer(draw):
     for expanded in ("true", "false", "true"):
         page.mouse.dblclick(x, y)
         expect(group).to_have_attribute("aria-expanded", expanded)
+        page.wait_for_function(
+            "!document.querySelector('.nbviz').shadowRoot.getAnimations().length"
+        )
         assert contains(group.bounding_box(), x, y)
     expect(node(page, "Gelu#14")).to_be_visible()
     group.press("Enter")
@@ -119,7 +122,7 @@ def test_every_corpus_program_draws(draw, corpus):
 def test_missing_weights_say_why(draw, corpus):
     page = draw(corpus / "lac_gru_crf")
     search(page, "lookup_table")
-    expect(page.locator(f"{DETAILS} .absent")).to_contain_text("beside the model")
+    expect(page.locator(f"{DETAILS} .absent")).to_contain_text("is missing")
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def test_minilm_opens_on_one_layer_of_six(minilm):
     scene = Scene(nbviz.load(minilm))
     check_scene(scene)
     shown = {node.label: node for node in first_boxes(scene)}
-    assert {"embeddings", "intermediate", "output", "last_hidden_state"} <= set(shown)
+    assert {"embeddings", "last_hidden_state"} <= set(shown)
+    assert "encoder/layer.0" in View.first(scene).expanded
     assert shown["layer.1 – layer.5"].copies == 5
     assert scene.boxes[shown["layer.1 – layer.5"]].stubs[0][0] == "ƒ(attention_mask)"
     drawn = Counter(node.label for node in scene.outline.nodes if node.form == "op")

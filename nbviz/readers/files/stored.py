@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.errors import NbvizError
+from nbviz.filenames import shown_name
 
 is_withheld: ContextVar[Callable[[Path], bool]] = ContextVar("is_withheld", default=lambda _: False)
 """Tells the files that a server must not read for its client, even when a model names them."""
@@ -31,12 +32,13 @@ class StoredFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        self.name = shown_name(path)
         if is_withheld.get()(self.path):
-            raise FileError(f"{path.name} is hidden, so it is not read")
+            raise FileError(f"{self.name} is hidden, so it is not read")
         with self._explained():
             status = self.path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise FileError(f"{path.name} is not a regular file")
+            raise FileError(f"{self.name} is not a regular file")
         self.size = status.st_size
         self._fingerprint = _fingerprint(status)
 
@@ -52,7 +54,7 @@ class StoredFile:
         with self.open() as stream:
             stream.seek(offset)
             if stream.readinto(data) != length:  # type: ignore[attr-defined]
-                raise FileError(f"{self.path.name} is cut short")
+                raise FileError(f"{self.name} is cut short")
         return data
 
     def sibling(self, name: str) -> StoredFile:
@@ -65,20 +67,20 @@ class StoredFile:
             climbs = os.pardir in Path(os.path.normpath(name)).parts
             if not climbs and (linked_alike or target.is_relative_to(self.path.parent.resolve())):
                 return StoredFile(path)
-        raise FileError(f"{path.name} lies outside the model's folder, so it is not read")
+        raise FileError(f"{shown_name(path)} lies outside the model's folder, so it is not read")
 
     def _check_unchanged(self, stream: BinaryIO) -> None:
         if _fingerprint(os.fstat(stream.fileno())) != self._fingerprint:
-            raise FileError(f"{self.path.name} has changed since it was loaded; load it again")
+            raise FileError(f"{self.name} has changed since it was loaded; load it again")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
-            raise FileError(f"{self.path.name} is missing") from None
+            raise FileError(f"{self.name} is missing") from None
         except OSError as error:
-            raise FileError(f"{self.path.name} cannot be read: {error.strerror}") from error
+            raise FileError(f"{self.name} cannot be read: {error.strerror}") from error
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, ...]:

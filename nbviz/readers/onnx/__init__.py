@@ -41,7 +41,7 @@ def read_file(file: StoredFile) -> Program:
     # The opsets follow the graph in the file, and are required from IR version 3 on.
     if not model.HasField("graph") or (model.ir_version >= 3 and not model.opset_import):
         raise NbvizError("it is truncated, or not an ONNX model: it has no graph or no opset")
-    return _read(parsed, file.path.name)
+    return _read(parsed, file.name)
 
 
 def _read(parsed: skeleton.Skeleton, name: str) -> Program:

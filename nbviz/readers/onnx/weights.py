@@ -63,7 +63,7 @@ class Weights:
         if length != needed:
             raise FileError(f"the model gives it {length} bytes, but its shape needs {needed}")
         if not 0 <= offset <= file.size - length:
-            raise FileError(f"{file.path.name} is too short: truncated, or from another model")
+            raise FileError(f"{file.name} is too short: truncated, or from another model")
         return Span(file, offset, length)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from nbviz.filenames import shown_name
 from nbviz.program import Program, Var
 from nbviz.program.desc import ProgramDesc
 from nbviz.readers.files.stored import StoredFile
@@ -69,4 +70,4 @@ def _run_file(file: StoredFile, is_pir: bool, call: Call) -> Program:
 
 
 def _name(file: StoredFile) -> str:
-    return file.path.parent.name if file.path.name == "__model__" else file.path.name
+    return shown_name(file.path.parent) if file.name == "__model__" else file.name

@@ -74,7 +74,7 @@ def deserialize_pir(file: StoredFile) -> Any:
         try:
             paddle.base.core.deserialize_pir_program(str(path), program)
         except Exception as error:
-            raise NbvizError(f"Paddle cannot load {file.path.name}: {cause(error)}") from error
+            raise NbvizError(f"Paddle cannot load {file.name}: {cause(error)}") from error
         return program
 
 

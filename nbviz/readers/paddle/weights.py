@@ -63,7 +63,7 @@ def _attach(find_file: Callable[[], StoredFile], variables: list[Var]) -> None:
 
 
 def _index(file: StoredFile, variables: list[Var]) -> list[_Record]:
-    name = file.path.name
+    name = file.name
     records = []
     with file.open() as stream:
         for var in variables:
