@@ -85,6 +85,11 @@ def search(page, text):
     page.locator(f"{GRAPH} input[type=search]").press("Enter")
 
 
+def stored_layout(lab, page):
+    workspace = page.request.get(f"{lab.url}lab/api/workspaces/default?token={lab.token}").json()
+    return str(workspace["data"].get("layout-restorer:data"))
+
+
 def save_paddle(folder):
     import paddle
 
@@ -161,8 +166,13 @@ def test_model_stays_on_the_server_and_unchanged(lab, page, folder, browse):
     onnx.save(example_model(), path)
     lab.command(page, "docmanager:reload")
     expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible()
+
+    deadline = time.monotonic() + 30  # JupyterLab stores its layout after a pause.
+    while f"nbviz:{folder.name}" not in stored_layout(lab, page):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
     page.goto(f"{lab.url}lab")
-    expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible(timeout=90_000)
+    expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible(timeout=60_000)
 
 
 def test_handler_needs_a_user_who_may_read(lab, folder):
