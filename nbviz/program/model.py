@@ -42,6 +42,8 @@ class Op:
     """The reader's own record of this op."""
     id: str = ""
     """Unique in the program and the same on every load. `Block.add` sets it."""
+    defaults: Mapping[str, Any] | None = None
+    """What attributes mean when they are left out, where the format says."""
 
     @property
     def input_vars(self) -> list[Var]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
 from typing import Generic, TypeVar
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Editops, Levenshtein
 
 T = TypeVar("T", bound=Hashable)
 Key = Callable[[T], Hashable]
-"""Items may pair where their keys are equal. A key of `None` pairs with nothing."""
+"""Items may pair where their keys are equal."""
 
 _EXPECTED_EDITS = 64
 """With this hint, alignment takes time in proportion to length × edits, and not to length²."""
@@ -23,9 +24,15 @@ class Pairing(Generic[T]):
         self.forward: dict[T, T] = {}
         self.backward: dict[T, T] = {}
 
-    def add(self, old: T, new: T) -> None:
-        if old not in self.forward and new not in self.backward:
+    def add(self, old: T, new: T) -> bool:
+        """Pair the two if both are free, and say whether they were."""
+        if are_free := old not in self.forward and new not in self.backward:
             self.forward[old], self.backward[new] = new, old
+        return are_free
+
+    def extend(self, pairs: Iterable[tuple[T, T]]) -> None:
+        for old, new in pairs:
+            self.add(old, new)
 
     def free(self, olds: Iterable[T], news: Iterable[T]) -> tuple[list[T], list[T]]:
         return (
@@ -34,11 +41,11 @@ class Pairing(Generic[T]):
         )
 
     def unique(self, olds: Iterable[T], news: Iterable[T], key: Key[T]) -> list[tuple[T, T]]:
-        """Free items whose key no other free item has, wherever they are."""
+        """Free items whose key no other free item has, wherever they are. `None` is no key."""
         olds, news = self.free(olds, news)
         if not olds or not news:
             return []
-        first, second = _grouped(olds, key), _grouped(news, key)
+        first, second = grouped(olds, key), grouped(news, key)
         return [
             (alike[0], second[value][0])
             for value, alike in first.items()
@@ -46,34 +53,47 @@ class Pairing(Generic[T]):
         ]
 
     def aligned(
-        self, orders: Sequence[tuple[Sequence[T], Sequence[T]]], key: Key[T]
-    ) -> Iterator[tuple[T, T]]:
-        """Free items that line up under the fewest edits, in the order that needs the fewest."""
+        self, orders: Sequence[tuple[Sequence[T], Sequence[T]]], keys: Sequence[Key[T]]
+    ) -> list[list[tuple[T, T]]]:
+        """For each key, the free items that it lines up, in the order that needs the fewest edits.
+
+        An item is spelt with a letter for each key, so the more keys agree, the better it fits.
+        """
+        found: list[list[tuple[T, T]]] = [[] for _ in keys]
+        letters: dict[Hashable, int] = defaultdict(lambda: len(letters))
+
+        def spell(item: T) -> list[int]:
+            return [letters[level, key(item)] for level, key in enumerate(keys)]
+
         free_olds, free_news = self.free(*orders[0])
         if not free_olds or not free_news:
-            return
-        numbers: dict[Hashable, int] = defaultdict(lambda: len(numbers))
-        old_codes = {old: numbers[key(old)] for old in free_olds}
-        new_codes = {new: numbers[key(new)] for new in free_news}
-        if set(old_codes.values()).isdisjoint(new_codes.values()):
-            return
+            return found
+        words = {old: spell(old) for old in free_olds}
+        new_words = {new: spell(new) for new in free_news}
+        if set(chain(*words.values())).isdisjoint(chain(*new_words.values())):
+            return found
         # Pairs made earlier stay in the sequences, where they hold the alignment in place.
-        scripts = []
-        for olds, news in orders:
-            first = [old_codes[old] if old in old_codes else numbers[old] for old in olds]
-            second = [
-                new_codes[new] if new in new_codes else numbers[self.backward[new]] for new in news
-            ]
-            edits = Levenshtein.editops(first, second, score_hint=_EXPECTED_EDITS)
-            scripts.append((edits, olds, news))
-        edits, olds, news = min(scripts, key=lambda script: len(script[0]))
+        for old in orders[0][0]:
+            if old in self.forward:
+                words[old] = new_words[self.forward[old]] = [letters[old]] * len(keys)
+
+        def script(olds: Sequence[T], news: Sequence[T]) -> Editops:
+            first, second = (
+                chain(*map(words.__getitem__, olds)),
+                chain(*map(new_words.__getitem__, news)),
+            )
+            return Levenshtein.editops([*first], [*second], score_hint=_EXPECTED_EDITS)
+
+        edits, (olds, news) = min(((script(*o), o) for o in orders), key=lambda both: len(both[0]))
         for run in edits.as_matching_blocks():
             for step in range(run.size):
-                if olds[run.a + step] in old_codes:
-                    yield olds[run.a + step], news[run.b + step]
+                place, level = divmod(run.a + step, len(keys))
+                if olds[place] not in self.forward:
+                    found[level].append((olds[place], news[(run.b + step) // len(keys)]))
+        return found
 
 
-def _grouped(items: Iterable[T], key: Key[T]) -> dict[Hashable, list[T]]:
+def grouped(items: Iterable[T], key: Key[T]) -> dict[Hashable, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

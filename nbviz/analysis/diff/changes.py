@@ -55,11 +55,16 @@ class Comparer:
         change = Change("changed")
         if old.type != new.type:
             change.facts.append(("type", old.type, new.type))
-        self._attributes(old, new, change)
+        change.facts += _attribute_facts(old, new)
+        for slot, first, second in side_by_side(_tensor_attributes(old), _tensor_attributes(new)):
+            self._read(slot, first, second, change)
         for slot, first, second in side_by_side(old.inputs, new.inputs):
             self._read(slot, first, second, change)
         for slot, first, second in side_by_side(old.outputs, new.outputs):
-            change.facts += _type_facts(slot, first, second)
+            if first and second and is_stored(first) and is_stored(second):
+                self._stored(slot, first, second, change)
+            else:
+                change.facts += _type_facts(slot, first, second)
         if len(old.blocks) != len(new.blocks):
             change.facts.append(("bodies", str(len(old.blocks)), str(len(new.blocks))))
         for before, after in zip(old.blocks, new.blocks, strict=False):
@@ -83,27 +88,24 @@ class Comparer:
                 change.facts += _type_facts(f"output {name}", old, new)
         return change.facts + [(name, "a constant", "another") for name, _, _ in change.values]
 
-    def _attributes(self, old: Op, new: Op, change: Change) -> None:
-        before, after = settings(old), settings(new)
-        for name in before | after:
-            first, second = before.get(name), after.get(name)
-            if holds(first, Var) and holds(second, Var):
-                for one, other in zip_longest(_listed(first), _listed(second)):
-                    self._read(name, one, other, change)
-            elif first != second and (texts := (_text(first), _text(second)))[0] != texts[1]:
-                change.facts.append((name, *texts))
-
     def _read(self, slot: str, old: Var | None, new: Var | None, change: Change) -> None:
         if old is None or new is None:
             change.facts.append((slot, _source(old), _source(new)))
         elif is_stored(old) and is_stored(new):
-            change.facts += _type_facts(slot, old, new)
-            if (old, new) not in self.verdicts:
-                self.verdicts[old, new] = compare_stored(old, new)
-            if (verdict := self.verdicts[old, new]) and verdict.difference:
-                change.values.append((slot, old, new))
+            self._stored(slot, old, new, change)
+            # A constant that cannot be read is known by the op that gives it.
+            is_unread = old.role == "constant" and not self.verdicts[old, new]
+            if is_unread and old.producer and new.producer:
+                change.facts += _attribute_facts(old.producer, new.producer, f"{slot} ")
         elif self._is_rewired(old, new):
             change.facts.append((f"{slot} from", _source(old), _source(new)))
+
+    def _stored(self, slot: str, old: Var, new: Var, change: Change) -> None:
+        change.facts += _type_facts(slot, old, new)
+        if (old, new) not in self.verdicts:
+            self.verdicts[old, new] = compare_stored(old, new)
+        if (verdict := self.verdicts[old, new]) and verdict.difference:
+            change.values.append((slot, old, new))
 
     def _is_rewired(self, old: Var, new: Var) -> bool:
         """An edge to an op that was added or removed is part of that change, and not another."""
@@ -123,12 +125,17 @@ class Comparer:
 def side_by_side(
     before: dict[str, list[Var]], after: dict[str, list[Var]]
 ) -> Iterator[tuple[str, Var | None, Var | None]]:
-    """Operands by the name of their slot, and those whose slot was renamed by position."""
+    """Operands by the name of their slot, and those whose slot was renamed by kind and order."""
     olds, news = named_operands(before), named_operands(after)
     yield from ((slot, olds[slot], var) for slot, var in news.items() if slot in olds)
     gone, come = [s for s in olds if s not in news], [s for s in news if s not in olds]
-    for old, new in zip_longest(gone, come, fillvalue=""):
-        yield new or old, olds.get(old), news.get(new)
+    for stored in (False, True):
+        for old, new in zip_longest(
+            (slot for slot in gone if is_stored(olds[slot]) == stored),
+            (slot for slot in come if is_stored(news[slot]) == stored),
+            fillvalue="",
+        ):
+            yield new or old, olds.get(old), news.get(new)
 
 
 def _with_leftovers(
@@ -171,16 +178,29 @@ def _source(var: Var | None) -> str:
         return f"{var.role} {format_shape(var.shape)}"
     if var.producer is None:
         return var.name
-    return f"{var.name} of {label(var.producer)}"
+    maker, outputs = var.producer, var.producer.output_vars
+    result = f"result {outputs.index(var)} of " if len(outputs) > 1 else ""
+    scope = f" in {'.'.join(maker.scope)}" if maker.scope else ""
+    return result + maker.id + scope
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _attribute_facts(old: Op, new: Op, prefix: str = "") -> Iterator[Fact]:
+    before, after = settings(old), settings(new)
+    was, now = old.defaults or {}, new.defaults or {}
+    # A default may differ between two versions of an op.
+    for name in before | after | {name: None for name in was if name in now}:
+        first, second = before.get(name, was.get(name)), after.get(name, now.get(name))
+        # The texts are equal for NaN, and for a list and a tuple.
+        if first != second and _text(first) != _text(second):
+            yield prefix + name, _text(first), _text(second)
+
+
+def _tensor_attributes(op: Op) -> dict[str, list[Var]]:
+    tensors = {name: value for name, value in op.attrs.items() if holds(value, Var)}
+    return {name: value if isinstance(value, list) else [value] for name, value in tensors.items()}
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, Var):
-        return _typed(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_text, value))}]"
     return NOTHING if value is None else repr(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from nbviz.analysis.diff.changes import label, side_by_side
 from nbviz.analysis.diff.matching import Matching
@@ -22,7 +23,15 @@ class Divergence:
     after: Var
     by_element: bool
     """Whether all elements were compared up to here, and not only summaries."""
-    message: str
+    where: str
+    difference: str
+    """How the values differ. Unlike the other texts, it quotes values."""
+    method: str
+
+    @property
+    def message(self) -> str:
+        """The finding in two sentences, for people."""
+        return f"{self.where}: {self.difference}. {self.method}"
 
     def __repr__(self) -> str:
         return self.message
@@ -41,7 +50,7 @@ class Runs:
 
     def __init__(self, matching: Matching, tolerance: Tolerance) -> None:
         self._matching, self._tolerance = matching, tolerance
-        self._ops = list(in_run_order(matching.after.global_block()))
+        self._ops = list(in_run_order(matching.after.global_block().ops))
         self._counterparts = _counterparts(matching)
         self._verdicts: dict[Var, tuple[Var, Verdict] | None] = {}
 
@@ -73,22 +82,24 @@ class Runs:
             if self.differing(var) and (op := next(readers, var.producer)):
                 return self._found(op, var, f"The input {var.name} already differs")
         rewritten: set[Var] = set()
-        lasting = None
         for op in self._ops:
             # An optimiser may work in another form for a while, such as another layout.
-            in_rewrite = op not in self._matching.ops.backward or not rewritten.isdisjoint(
-                op.input_vars
-            )
+            in_rewrite = self._begins_rewrite(op) or not rewritten.isdisjoint(op.input_vars)
             for var in op.output_vars:
                 if in_rewrite and not self._agrees(var):
                     rewritten.add(var)
-                if self.differing(var):
-                    if in_rewrite and lasting is None:
-                        lasting = self._lasting()
-                    if not in_rewrite or (lasting and var in lasting):
-                        return self._found(op, var, f"Values first differ at {label(op)}")
+                if self.differing(var) and (not in_rewrite or var in self._lasting):
+                    return self._found(op, var, f"Values first differ at {label(op)}")
         return None
 
+    def _begins_rewrite(self, op: Op) -> bool:
+        ops = self._matching.ops
+        if op not in ops.backward or ops.backward[op].type != op.type:
+            return True
+        makers = (var.producer for var in ops.backward[op].input_vars if var.role == "value")
+        return any(maker and maker not in ops.forward for maker in makers)
+
+    @cached_property
     def _lasting(self) -> set[Var]:
         """The values from which a difference can be followed to an output."""
         after = self._matching.after
@@ -114,11 +125,12 @@ class Runs:
             self._verdicts[var] = found
         return self._verdicts[var]
 
-    def _found(self, op: Op, var: Var, opening: str) -> Divergence:
+    def _found(self, op: Op, var: Var, where: str) -> Divergence:
         found = self._compare(var)
-        assert found is not None
-        message = f"{opening}: {found[1].difference}. {self.method}"
-        return Divergence(op, found[0], var, self._by_element, message)
+        assert found and found[1].difference
+        return Divergence(
+            op, found[0], var, self._by_element, where, found[1].difference, self.method
+        )
 
 
 def _counterparts(matching: Matching) -> dict[Var, dict[Var, None]]:
@@ -132,6 +144,8 @@ def _counterparts(matching: Matching) -> dict[Var, dict[Var, None]]:
     ]
     pairs += [(a, b) for old, new in ops for _, a, b in side_by_side(old.outputs, new.outputs)]
     pairs += [(a, b) for old, new in ops for _, a, b in side_by_side(old.inputs, new.inputs)]
+    for before, after in matching.blocks.forward.items():
+        pairs += zip(before.results, after.results, strict=False)
     counterparts: dict[Var, dict[Var, None]] = defaultdict(dict)
     for old, new in (*pairs, *matching.fetches):
         if old and new and _is_recorded(old) and _is_recorded(new):

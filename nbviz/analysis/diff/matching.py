@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
-from nbviz.analysis.diff.align import Key, Pairing
+from nbviz.analysis.diff.align import Key, Pairing, grouped
+from nbviz.analysis.diff.graph import Graph
 from nbviz.analysis.diff.scopes import Path, pair_scopes
-from nbviz.analysis.diff.traits import TraitTable, all_reads, computations, is_stored
+from nbviz.analysis.diff.traits import TraitTable, is_stored
 from nbviz.program import Block, Op, Program, Var
 
 
@@ -24,14 +24,12 @@ class Matching:
         """For each block from before, the paths that its scopes have after."""
         self.traits = TraitTable()
         self.fetches = _pair_ends(before.fetches, after.fetches)
-        for old, new in _pair_ends(before.feeds, after.feeds):
-            self.vars.add(old, new)
+        self.vars.extend(_pair_ends(before.feeds, after.feeds))
         self._match(before.global_block(), after.global_block(), self.fetches)
 
     def _match(self, before: Block, after: Block, ends: list[tuple[Var, Var]]) -> None:
         self.blocks.add(before, after)
-        for old, new in zip(before.args, after.args, strict=False):
-            self.vars.add(old, new)
+        self.vars.extend(zip(before.args, after.args, strict=False))
         _BlockMatcher(self, before, after, ends).run()
         for op in before.ops:
             if op.blocks and op in self.ops.forward:
@@ -45,42 +43,8 @@ def _pair_ends(olds: list[Var], news: list[Var]) -> list[tuple[Var, Var]]:
     if len(olds) == len(news) and (names[0] != names[1] or len(names[0]) < len(olds)):
         return list(zip(olds, news, strict=True))
     pairing: Pairing[Var] = Pairing()
-    for old, new in pairing.unique(olds, news, lambda var: var.name):
-        pairing.add(old, new)
+    pairing.extend(pairing.unique(olds, news, lambda var: var.name))
     return [*pairing.forward.items(), *zip(*pairing.free(olds, news), strict=False)]
-
-
-class _Graph:
-    """One block's ops, and who reads what."""
-
-    def __init__(self, block: Block, ends: list[Var]) -> None:
-        self.ops = computations(block)
-        self.members = set(self.ops)
-        self._ends = ends
-
-    @cached_property
-    def readers(self) -> dict[Var, list[Op]]:
-        readers = defaultdict(list)
-        for op in self.ops:
-            for var in dict.fromkeys(op.input_vars):
-                readers[var].append(op)
-        return readers
-
-    def makers(self, values: Iterable[Var]) -> list[Op]:
-        return [var.producer for var in values if var.producer and var.producer in self.members]
-
-    def depth_first(self) -> list[Op]:
-        """An order that follows from the wiring, however a tool has sorted the ops."""
-        done: dict[Op, None] = {}
-        entered: set[Op] = set()
-        stack = [*self.makers(self._ends), *self.ops][::-1]
-        while stack:
-            if (op := stack[-1]) in entered:
-                done[stack.pop()] = None
-            else:
-                entered.add(op)
-                stack += [maker for maker in self.makers(all_reads(op)) if maker not in done][::-1]
-        return list(done)
 
 
 class _BlockMatcher:
@@ -91,25 +55,33 @@ class _BlockMatcher:
     ) -> None:
         self.ops, self.vars, self.traits = matching.ops, matching.vars, matching.traits
         self.ends = ends
-        self.before = _Graph(before, [old for old, _ in ends])
-        self.after = _Graph(after, [new for _, new in ends])
+        self.before = Graph(before, [old for old, _ in ends], self.traits)
+        self.after = Graph(after, [new for _, new in ends], self.traits)
         self.scopes = pair_scopes(self.before.ops, self.after.ops, self.traits)
         matching.scopes[before] = self.scopes
 
     def run(self) -> None:
         olds, news, traits = self.before.ops, self.after.ops, self.traits
-        orders = [(self.before.depth_first(), self.after.depth_first()), (olds, news)]
-        if orders[0] == orders[1]:
-            orders.pop()
-        for scoped in (self.in_scope, lambda key: key):
-            self.add(self.ops.unique(olds, news, scoped(self.own_weights)))
-            self.add(self.ops.aligned(orders, scoped(lambda op: traits[op].context)))
-            for key in (scoped(lambda op: traits[op].form), scoped(lambda op: op.type)):
-                self.add(self.ops.aligned(orders, key))
-                self.grow(key)
+        keys: list[Key[Op]] = [lambda op: traits[op].context, lambda op: traits[op].form, _type]
+        if any(op.scope for op in (*olds, *news)):
+            self.pair_by(*map(self.in_scope, (self.own_weights, *keys)))
+        self.pair_by(self.own_weights, *keys)
         self.add(self.ops.unique(olds, news, lambda op: traits[op].weights))
-        self.grow(lambda op: op.type)
+        self.grow(_type)
+        self.add(self.bypassed())
         self.add(self.replaced())
+
+    def pair_by(self, weights: Key[Op], context: Key[Op], form: Key[Op], kind: Key[Op]) -> None:
+        self.add(self.ops.unique(self.before.ops, self.after.ops, weights))
+        self.follow(context)
+        if self.has_free_ops():
+            in_context, in_form, in_kind = self.ops.aligned(self.orders, [context, form, kind])
+            self.add([*in_context, *in_form])
+            self.grow(form)
+            # The type alone is weak evidence, so an edge counts for more than the order.
+            self.grow(kind)
+            self.add(in_kind)
+            self.grow(kind)
 
     def own_weights(self, op: Op) -> Hashable:
         weights = self.traits[op].weights
@@ -124,9 +96,8 @@ class _BlockMatcher:
 
     def add(self, pairs: Iterable[tuple[Op, Op]]) -> None:
         for old, new in pairs:
-            self.ops.add(old, new)
-            for first, second in zip(old.output_vars, new.output_vars, strict=False):
-                self.vars.add(first, second)
+            if self.ops.add(old, new):
+                self.vars.extend(zip(old.output_vars, new.output_vars, strict=False))
 
     def links(self, ops: Iterable[Op]) -> Iterator[tuple[Var, Var]]:
         """Values that paired ops read or write at the same place."""
@@ -135,14 +106,56 @@ class _BlockMatcher:
                 yield from zip(old.input_vars, new.input_vars, strict=False)
                 yield from zip(old.output_vars, new.output_vars, strict=False)
 
+    def frontier(self) -> list[tuple[Var, Var]]:
+        """The links at which paired ops meet free ones."""
+        free, readers = self.ops.free(self.before.ops, ())[0], self.before.readers
+        near = [reader for op in free for var in op.output_vars for reader in readers[var]]
+        read = dict.fromkeys(var for op in free for var in op.input_vars)
+        sources = [(var, twin) for var in read if (twin := self.vars.forward.get(var))]
+        return [*sources, *self.links(dict.fromkeys(near)), *self.ends]
+
     def has_free_ops(self) -> bool:
         return all(self.ops.free(self.before.ops, self.after.ops))
+
+    def follow(self, key: Key[Op]) -> None:
+        """Go downstream for as long as like ops read the same values."""
+        if not self.has_free_ops():
+            return
+        olds, news = self.ops.free(self.before.ops, self.after.ops)
+
+        def reading(op: Op) -> tuple[Hashable, ...]:
+            return key(op), *_flowing_in(op)
+
+        earlier = grouped(olds, reading)
+        for alike in grouped(news, reading).values():
+            sources = map(self.vars.backward.get, _flowing_in(alike[0]))
+            twins = earlier.get((key(alike[0]), *sources), [])
+            if len(twins) == len(alike) == 1:
+                self.add(zip(twins, alike, strict=True))
+            elif twins:
+                by_fate = grouped(twins, self.fates[0].get)
+                for fate, same in grouped(alike, self.fates[1].get).items():
+                    if len(by_fate[fate]) == len(same):
+                        self.add(zip(by_fate[fate], same, strict=True))
+
+    @cached_property
+    def orders(self) -> list[tuple[list[Op], list[Op]]]:
+        wired = self.before.depth_first(), self.after.depth_first()
+        listed = self.before.ops, self.after.ops
+        return [listed] if wired == listed else [wired, listed]
+
+    @cached_property
+    def fates(self) -> tuple[dict[Op, int], dict[Op, int]]:
+        forward, backward = self.vars.forward, self.vars.backward
+        return self.before.fates(forward.get), self.after.fates(
+            lambda v: v if v in backward else None
+        )
 
     def grow(self, key: Key[Op]) -> None:
         """Spread along the edges from the pairs so far, to ops that have moved in the order."""
         if not self.has_free_ops():
             return
-        pending = [*self.links(self.before.ops), *self.ends]
+        pending = self.frontier()
         seen = set()
         while pending:
             old, new = link = pending.pop()
@@ -156,14 +169,32 @@ class _BlockMatcher:
             self.add(pairs)
             pending += self.links(op for op, _ in pairs)
 
+    def bypassed(self) -> list[tuple[Op, Op]]:
+        """Like ops that read the same values, by way of ops that only one program has."""
+        olds, news = self.ops.free(self.before.ops, self.after.ops)
+        roots: dict[Var, Var] = {}
+        keys: dict[Op, Hashable] = {}
+        for op in (*olds, *news):
+            sources = [roots.get(var) or self.vars.forward.get(var, var) for var in _flowing_in(op)]
+            roots.update((var, source) for source in sources[:1] for var in op.output_vars)
+            keys[op] = self.traits[op].form, *sources
+        return self.ops.unique(olds, news, keys.get)
+
     def replaced(self) -> Iterator[tuple[Op, Op]]:
         """Ops of different types that have the same inputs and a reader in common."""
         if not self.has_free_ops():
             return
-        for first, second in (*self.links(self.before.ops), *self.ends):
+        for first, second in self.frontier():
             olds, news = self.ops.free(self.before.makers([first]), self.after.makers([second]))
             for old, new in zip(olds, news, strict=False):
-                reads = [self.vars.forward.get(v) for v in old.input_vars if v.role == "value"]
-                is_plain = not old.blocks and not new.blocks
-                if is_plain and reads == [var for var in new.input_vars if var.role == "value"]:
+                reads = list(map(self.vars.forward.get, _flowing_in(old)))
+                if reads and reads == _flowing_in(new) and not old.blocks and not new.blocks:
                     yield old, new
+
+
+def _flowing_in(op: Op) -> list[Var]:
+    return [var for var in op.input_vars if var.role == "value"]
+
+
+def _type(op: Op) -> str:
+    return op.type

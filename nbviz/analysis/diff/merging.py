@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from nbviz.analysis.diff.changes import named_operands
 from nbviz.analysis.diff.matching import Matching
-from nbviz.analysis.diff.scopes import Path
+from nbviz.analysis.diff.scopes import Path, common_scope
 from nbviz.analysis.diff.traits import all_reads, computations, is_stored
 from nbviz.program import Block, Op, Program, Var
 
@@ -63,7 +64,7 @@ class Merger:
     def _fill(self, block: Block, source: Block, is_old: bool) -> None:
         earlier = None if is_old else self.matching.blocks.backward.get(source)
         block.args = self._vars(source.args, is_old)
-        sequence = [(op, is_old) for op in source.ops]
+        sequence = [(op, is_old) for op in (computations(source) if is_old else source.ops)]
         paths: dict[Path, Path] = {}
         if earlier is not None:
             sequence = self._interleaved(earlier, source)
@@ -75,6 +76,8 @@ class Merger:
         block.results = self._vars(source.results, is_old)
         if earlier is not None:
             block.results = self._ends(earlier.results, source.results)
+            if len(paths) > 1 and not any(op.scope for op in source.ops):
+                self._borrow_scopes(block, source)
         for name, var in source.vars.items():
             block.vars[name] = self._var(var, is_old)
 
@@ -103,6 +106,19 @@ class Merger:
         block.add(twin).id = f"{op.id} (removed)" if is_old else op.id
         (self.removed if is_old else self.kept)[op] = twin
         return twin
+
+    def _borrow_scopes(self, block: Block, source: Block) -> None:
+        """Optimisers drop scopes. Then an op keeps its old one, and a new op joins those around."""
+        added = set()
+        for op in source.ops:
+            if earlier := self.matching.ops.backward.get(op):
+                self.kept[op].scope = earlier.scope
+            else:
+                added.add(self.kept[op])
+        placed = [position for position, op in enumerate(block.ops) if op not in added]
+        for start, stop in pairwise(placed):
+            for op in block.ops[start + 1 : stop]:
+                op.scope = common_scope([block.ops[start], block.ops[stop]])
 
     def _interleaved(self, before: Block, after: Block) -> list[tuple[Op, bool]]:
         """Each removed op follows the op that it followed, as far as the edges allow."""

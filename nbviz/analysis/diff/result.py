@@ -8,7 +8,7 @@ from nbviz.analysis.diff.divergence import Divergence, Runs, is_traced
 from nbviz.analysis.diff.matching import Matching
 from nbviz.analysis.diff.merging import Merger
 from nbviz.analysis.diff.text import change_lines, counted, fact_text, weight_notes
-from nbviz.analysis.diff.traits import is_declaration
+from nbviz.analysis.diff.traits import computations, in_run_order
 from nbviz.analysis.diff.values import Tolerance
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program
@@ -33,25 +33,26 @@ class Diff:
         comparer, merger = Comparer(matching), Merger(matching)
         self.merged = merger.program
         """The ops of `after`, with their ids, and the removed ops where they were."""
-        self.removed = [op for op in merger.removed if not is_declaration(op)]
+        self.removed = list(merger.removed)
         """Ops of `before`."""
         self.added: list[Op] = []
         """Ops of `after`."""
         self.changed: list[Op] = []
         """Ops of `after` with another type, attribute, shape, dtype, weight or wiring."""
         changes = {merger.removed[op]: Change("removed") for op in self.removed}
-        for op, twin in merger.kept.items():
+        for op in in_run_order(computations(after.global_block())):
+            twin = merger.kept[op]
             if old := matching.ops.backward.get(op):
                 if change := comparer.change(old, op):
                     self.changed.append(op)
                     changes[twin] = change
-            elif not is_declaration(op):
+            else:
                 self.added.append(op)
                 changes[twin] = Change("added")
         self.interface = comparer.interface()
         """How the programs' own inputs and outputs differ, as (what, before, after)."""
         self.notes = [self._counts(), *weight_notes(comparer.verdicts)]
-        """The result in a few sentences, with how values were compared."""
+        """The result in a few sentences, with how values were compared. They quote no values."""
         self._first: Divergence | None = None
         self._is_traced = is_traced(before) and is_traced(after)
         self.divergence: Op | None = None
@@ -65,7 +66,7 @@ class Diff:
 
     def _compare_runs(self, runs: Runs, twins: dict[Op, Op], changes: dict[Op, Change]) -> None:
         self._first = first = runs.first_divergence()
-        self.notes.append(first.message if first else f"No traced value differs. {runs.method}")
+        self.notes.append(f"{first.where if first else 'No traced value differs'}. {runs.method}")
         for op in self.changed:
             for slot, var in named_operands(op.outputs).items():
                 if old := runs.differing(var):

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from os.path import commonprefix
 
-from nbviz.analysis.diff.align import Pairing
+from nbviz.analysis.diff.align import Key, Pairing
 from nbviz.analysis.diff.traits import TraitTable
 from nbviz.program import Op
 
@@ -42,9 +44,24 @@ class _Scope:
         return sum(self.traits[op].weights or 0 for op in self.ops)
 
 
+_LIKENESS: list[Key[_Scope]] = [
+    lambda scope: (scope.stem, scope.form),
+    lambda scope: (scope.stem, scope.types),
+]
+_LAST_RESORT: list[Key[_Scope]] = [
+    lambda scope: scope.types,
+    lambda scope: scope.path[-1],
+    lambda scope: scope.stem or scope,
+]
+
+
 def pair_scopes(olds: list[Op], news: list[Op], traits: TraitTable) -> dict[Path, Path]:
     """For each scope from before that is still there, its path after."""
     return dict(_pairs(_tree(olds, traits), _tree(news, traits)))
+
+
+def common_scope(ops: list[Op]) -> Path:
+    return tuple(commonprefix([op.scope for op in ops]))  # noqa: RUF071 (it compares tuples too)
 
 
 def _tree(ops: list[Op], traits: TraitTable) -> _Scope:
@@ -64,19 +81,11 @@ def _pairs(before: _Scope, after: _Scope) -> Iterator[tuple[Path, Path]]:
     olds, news = list(before.children.values()), list(after.children.values())
     pairing: Pairing[_Scope] = Pairing()
     numbered = {scope.stem for scope in (*olds, *news) if scope.stem != scope.path[-1]}
-    # Each step sees the pairs of those before it.
-    steps = (
-        lambda: pairing.unique(olds, news, lambda s: None if s.stem in numbered else s.stem),
-        lambda: pairing.unique(olds, news, lambda s: (s.stem, s.weights) if s.weights else None),
-        lambda: pairing.aligned([(olds, news)], lambda s: (s.stem, s.form)),
-        lambda: pairing.aligned([(olds, news)], lambda s: (s.stem, s.types)),
-        lambda: pairing.unique(olds, news, lambda s: (s.path[-1], s.types)),
-        lambda: pairing.aligned([(olds, news)], lambda s: s.path[-1]),
-        lambda: pairing.aligned([(olds, news)], lambda s: s.types),
-        lambda: pairing.aligned([(olds, news)], lambda s: s.stem or s),
-    )
-    for step in steps:
-        for old, new in step():
-            pairing.add(old, new)
+    pairing.extend(pairing.unique(olds, news, lambda s: None if s.stem in numbered else s.stem))
+    pairing.extend(pairing.unique(olds, news, lambda s: (s.stem, s.weights) if s.weights else None))
+    for keys in (_LIKENESS, _LAST_RESORT):
+        pairing.extend(chain(*pairing.aligned([(olds, news)], keys)))
+        # Layers that a tool has put in another order.
+        pairing.extend(pairing.unique(olds, news, lambda s: (s.path[-1], s.types)))
     for old, new in pairing.forward.items():
         yield from _pairs(old, new)

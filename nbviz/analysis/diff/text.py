@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from nbviz.analysis.diff.changes import Change, Fact, label
-from nbviz.analysis.diff.scopes import Path
-from nbviz.analysis.diff.traits import computations, in_run_order, is_declaration
+from nbviz.analysis.diff.scopes import Path, common_scope
+from nbviz.analysis.diff.traits import computations, in_run_order
 from nbviz.analysis.diff.values import Verdict
 from nbviz.program import Block, Op, Var
 
@@ -58,10 +58,11 @@ def change_lines(
         prefixes = (op.scope[: depth + 1] for depth in range(len(op.scope)))
         return status[op], next((path for path in prefixes if len(found[path]) == 1), op.scope)
 
-    for (state, path), members in groupby(ops, unit):
+    for (fate, _), members in groupby(ops, unit):
         run = list(members)
-        if state in ("added", "removed"):
-            yield f"{_SIGNS[state]} {_run_text([originals.get(op, op) for op in run], len(path))}{within}"
+        if fate in ("added", "removed"):
+            text = _run_text([originals.get(op, op) for op in run])
+            yield f"{_SIGNS[fate]} {text}{within}"
             continue
         for op in run:
             if change := changes.get(op):
@@ -74,12 +75,12 @@ def change_lines(
                 yield from change_lines(body, changes, originals, inside)
 
 
-def _run_text(run: list[Op], depth: int) -> str:
-    inner = [op for outer in run for body in outer.blocks for op in in_run_order(body)]
-    ops = [op for op in (*run, *inner) if not is_declaration(op)]
+def _run_text(run: list[Op]) -> str:
+    ops = list(in_run_order(run))
     if len(ops) == 1:
         return label(ops[0])
     types = Counter(op.type for op in ops)
     names = [f"{name} ×{n}" if n > 1 else name for name, n in types.most_common(_NAMED_TYPES)]
-    place = f"in {'.'.join(run[0].scope[:depth])}" if depth else f"from {run[0].id}"
+    scope = common_scope(run)
+    place = f"in {'.'.join(scope)}" if scope else f"from {run[0].id}"
     return f"{len(ops):,} ops {place}: {', '.join(names)}{', …' * (len(types) > len(names))}"

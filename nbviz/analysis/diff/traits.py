@@ -29,25 +29,24 @@ def is_stored(var: Var) -> bool:
     return var.role in ("parameter", "buffer", "constant")
 
 
-def is_declaration(op: Op) -> bool:
-    """Whether the op only gives a weight or constant, which is compared where it is read."""
-    outputs = op.output_vars
-    return (
-        bool(outputs)
-        and all(map(is_stored, outputs))
-        and not op.blocks
-        and all(var.role != "value" for var in op.input_vars)
-    )
-
-
 def computations(block: Block) -> list[Op]:
-    return [op for op in block.ops if not is_declaration(op)]
+    """The ops, but for those that only give a weight or constant: it is compared where read."""
+    read = {var for op in block.ops for var in all_reads(op)}
+    return [
+        op
+        for op in block.ops
+        if op.blocks
+        or read.isdisjoint(outputs := op.output_vars)
+        or not all(map(is_stored, outputs))
+        or any(var.role != "holder" for var in op.input_vars)
+    ]
 
 
-def in_run_order(block: Block) -> Iterator[Op]:
-    for op in block.ops:
+def in_run_order(ops: list[Op]) -> Iterator[Op]:
+    """These ops and the computations of their bodies."""
+    for op in ops:
         for body in op.blocks:
-            yield from in_run_order(body)
+            yield from in_run_order(computations(body))
         yield op
 
 
@@ -60,17 +59,19 @@ def all_reads(op: Op) -> list[Var]:
 
 
 def settings(op: Op) -> dict[str, Any]:
-    """The attributes that bear on what the op computes."""
+    """The plain attributes that bear on what the op computes, and are not at their default."""
+    defaults = op.defaults or {}
     return {
         name: value
         for name, value in op.attrs.items()
         if name not in _BOOKKEEPING
         and not (name == "name" and op.type in _NAMED_BY_ATTRIBUTE)
-        and not holds(value, Block)
+        and not (name in defaults and defaults[name] == value)
+        and not holds(value, (Block, Var))
     }
 
 
-def holds(value: Any, kind: type) -> bool:
+def holds(value: Any, kind: type | tuple[type, ...]) -> bool:
     first = value[0] if isinstance(value, list) and value else value
     return isinstance(first, kind)
 
@@ -83,9 +84,9 @@ class TraitTable(dict[Op, Traits]):
 
     def __missing__(self, op: Op) -> Traits:
         inputs = op.input_vars
-        attrs = sorted((k, repr(v)) for k, v in settings(op).items() if not holds(v, Var))
+        attrs = sorted((k, repr(v)) for k, v in settings(op).items())
         operands = [(var.shape, var.dtype) for var in (*filter(is_stored, inputs), *op.output_vars)]
-        bodies = [hash(tuple(self[inner].form for inner in computations(b))) for b in op.blocks]
+        bodies = [sum(self[inner].form for inner in computations(b)) for b in op.blocks]
         form = hash((op.type, len(inputs), *attrs, *operands, *bodies))
         sources = [self._source(var) for var in inputs]
         prints = [self._fingerprint(var) for var in inputs if var.role == "parameter"]

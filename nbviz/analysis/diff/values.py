@@ -75,7 +75,8 @@ def compare_stored(before: Var, after: Var) -> Verdict | None:
 def compare_traced(before: Var, after: Var, tolerance: Tolerance) -> Verdict | None:
     """Whether two values of a run agree. `None` if either was not recorded."""
     old, new = before.summary, after.summary
-    if old and new and old.shape == new.shape and (arrays := _arrays(before, after)):
+    is_alike = old and new and old.kind and new.kind and old.shape == new.shape
+    if old and new and is_alike and (arrays := _arrays(before, after)):
         return Verdict(True, _element_difference(*arrays, *tolerance.limits(old, new)))
     return _by_summaries(before, after, tolerance)
 
@@ -85,7 +86,7 @@ def fingerprint(var: Var) -> Hashable:
     values = _array(var)
     if values is None:
         summary = var.summary if var.is_summarized else None
-        return (summary and summary.min is not None and (summary.min, summary.max)) or None
+        return None if summary is None or summary.min is None else (summary.min, summary.max)
     box = [slice(dim // 2, dim // 2 + 1) for dim in values.shape[:-1]]
     box += [slice(0, min(dim, _SAMPLE)) for dim in values.shape[-1:]]
     return values.shape, read(values, tuple(box)).tobytes()
@@ -95,7 +96,9 @@ def _array(var: Var) -> Values | None:
     if var.read is None:
         return None
     try:
-        source = open_tensor(var.read())
+        if type(array := var.read()) is np.ndarray:
+            return array
+        source = open_tensor(array)
     except NbvizError:
         return None
     return None if source.scattered else source.values
@@ -168,13 +171,11 @@ def _summary_difference(old: Summary, new: Summary, tolerance: Tolerance) -> str
         if (counts := (getattr(old, field), getattr(new, field)))[0] != counts[1]:
             return f"its count of {name} is {counts[0]:,} → {counts[1]:,}"
     rtol, atol = tolerance.limits(old, new)
-    # Sums of the same values round differently in another order.
-    rounding = 1e-12 * math.hypot(old.mean or 0, old.std or 0)
-    for name, slack in (("min", 0), ("max", 0), ("mean", rounding), ("std", rounding)):
+    # Errors within `rtol` move a mean or std by this much at most; so does the order of a sum.
+    drift = max(rtol, 1e-12) * math.hypot(old.mean or 0, old.std or 0)
+    for name in ("min", "max", "mean", "std") if old.finite and new.finite else ():
         first, second = getattr(old, name), getattr(new, name)
-        # Errors within the tolerance can move a mean or std by `rtol` of the values' own size.
-        size = abs(first or 0) if name in ("min", "max") else rounding * 1e12
-        if first is not None and abs(second - first) > atol + rtol * size + slack:
+        if abs(second - first) > atol + (drift if name in ("mean", "std") else rtol * abs(first)):
             return f"its {name} is {_became(first, second)}, {_limits_text(rtol, atol)}"
     if (cells := _comparable_cells(old, new)) and (_excess(*cells, rtol, atol) > 0).any():
         return f"its statistics agree, but its heatmap differs {_limits_text(rtol, atol)}"

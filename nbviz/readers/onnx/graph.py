@@ -147,6 +147,7 @@ class _Builder:
 
         for attribute in node.proto.attribute:
             op.attrs[attribute.name] = attributes.plain(attribute, node.domain, convert)
+        op.defaults = operator.defaults
         function = self.functions and self.functions.get(
             (node.domain, node.type, node.proto.overload)
         )

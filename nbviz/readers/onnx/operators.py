@@ -9,7 +9,7 @@ from typing import Any
 from onnx import NodeProto, checker, defs, helper, shape_inference
 
 from nbviz.program import Var
-from nbviz.readers.onnx import symbolic
+from nbviz.readers.onnx import attributes, symbolic
 from nbviz.readers.onnx.facts import UNKNOWN, Fact, dtype_name, from_type, to_type
 
 # These are defined as functions, with no inference of their own in some opsets.
@@ -52,6 +52,11 @@ class Operator:
         self.opsets = [helper.make_opsetid(domain, version or 0)]
         self.inputs = _slots(self.schema.inputs if self.schema else [], "input")
         self.outputs = _slots(self.schema.outputs if self.schema else [], "output")
+        self.defaults = {
+            name: attributes.plain(attribute.default_value, domain, lambda _, message: None)
+            for name, attribute in (self.schema.attributes if self.schema else {}).items()
+            if attribute.default_value.type
+        }
         self.inferred: dict[Any, list[Fact]] = {}
 
     def infer(
