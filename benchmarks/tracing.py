@@ -1,7 +1,7 @@
 """Time a PyTorch model from the call to the drawn graph, beside torchvista and torchlens.
 
     pip install --no-deps torchvista torchlens    # torchlens also needs Graphviz's `dot`
-    python benchmarks/tracing.py
+    python -m benchmarks.tracing
 
 Each figure is the first call in a fresh process, since the peers patch torch. Imports, loading
 the model, one plain call and launching the browser are left out for all.
@@ -9,7 +9,6 @@ the model, one plain call and launching the browser are left out for all.
 
 import argparse
 import contextlib
-import gc
 import importlib
 import statistics
 import subprocess
@@ -18,9 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
-TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
-FIND = """selector => document.querySelector(selector) ||
-    [...document.querySelectorAll("div")].some(div => div.shadowRoot?.querySelector(selector))"""
+from benchmarks.browser import quiet_page, wait_until_drawn
+
 GOALS = {
     ("nbviz, shapes", "torchvista"): 3,
     ("nbviz, values", "torchvista"): 1,
@@ -77,34 +75,25 @@ TOOLS = {
 }
 
 
-def measure(model_name, tool_name, chromium):
+def measure(model_name, tool_name):
     """Seconds in Python, and seconds in all."""
     import torch
-    from playwright.sync_api import sync_playwright
     from transformers import AutoModel
 
     model, x = MODELS[model_name](torch, AutoModel)
     model.eval()(x)
     draw = TOOLS[tool_name]()
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
-        page.evaluate(TWO_FRAMES)
-        page.wait_for_timeout(1000)  # A browser goes on starting up after it answers.
-        gc.collect()  # Or whichever tool runs would pay for the objects that importing made.
+    with tempfile.TemporaryDirectory() as folder, quiet_page() as page:
         start = time.perf_counter()
         with contextlib.redirect_stdout(sys.stderr):
             path, drawn = draw(model, x, Path(folder, "graph"))
         written = time.perf_counter()
-        page.goto(path.as_uri(), wait_until="commit")
-        # Playwright's own waiting polls too rarely for times this short.
-        page.wait_for_function(FIND, arg=drawn, timeout=120_000)
-        page.evaluate(TWO_FRAMES)
+        wait_until_drawn(page, path.as_uri(), drawn, seconds=120)
         return written - start, time.perf_counter() - start
 
 
-def measure_in_new_process(model, tool, chromium):
-    command = [sys.executable, __file__, "--chromium", chromium, "--one", model, tool]
+def measure_in_new_process(model, tool):
+    command = [sys.executable, "-m", __spec__.name, "--one", model, tool]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{tool} failed on {model}:\n{done.stderr[-2000:]}")
@@ -113,16 +102,15 @@ def measure_in_new_process(model, tool, chromium):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--chromium", default="/usr/bin/chromium")
     parser.add_argument("--rounds", type=int, default=3, help="the median of these is shown")
     parser.add_argument("--one", nargs=2, metavar=("MODEL", "TOOL"), help="time this pair once")
     options = parser.parse_args()
     if options.one:
-        print(*measure(*options.one, options.chromium))
+        print(*measure(*options.one))
         return
     for model in MODELS:
         rounds = [
-            {tool: measure_in_new_process(model, tool, options.chromium) for tool in TOOLS}
+            {tool: measure_in_new_process(model, tool) for tool in TOOLS}
             for _ in range(options.rounds)
         ]
         print(model)

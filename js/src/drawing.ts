@@ -6,6 +6,21 @@ import { BORDER, type Overlay } from "./scene";
 import { closedBox, edge, edgeLabels, openBox, type Tint } from "./shapes";
 import type { Trace } from "./trace";
 
+const MOST_BOXES = 1500;
+
+/** The part of the picture that is on screen, and its scale. */
+export interface Sight {
+  view: Rect;
+  scale: number;
+}
+
+/** Within half a screen of the view, and large enough for its content to be made out. */
+function isInSight({ x, y, width, height }: Rect, { view, scale }: Sight): boolean {
+  const isAcross = x < view.x + 1.5 * view.width && x + width > view.x - 0.5 * view.width;
+  const isDown = y < view.y + 1.5 * view.height && y + height > view.y - 0.5 * view.height;
+  return isAcross && isDown && (scale > 0.25 || height * scale > 200);
+}
+
 /** A visible node. Its elements outlive redraws, so that focus and double-clicks do too. */
 interface Drawn {
   holder: SVGGElement;
@@ -21,6 +36,8 @@ export class Drawing {
   readonly element = svg("g");
   private readonly drawn = new Map<number, Drawn>();
   private marked: [Element, string][] = [];
+  private sight?: Sight;
+  private hasDrawn = false;
   private tints = new Map<number, Tint>();
 
   constructor(
@@ -37,18 +54,33 @@ export class Drawing {
     this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }
 
-  update(animated: boolean, index = this.geometry.top): void {
+  /** Returns whether anything was drawn. Of a huge picture, only what is near `sight` is. */
+  update(animated: boolean, sight?: Sight): boolean {
+    const { top } = this.geometry;
+    this.sight = this.geometry.frame(top).count > MOST_BOXES ? sight : undefined;
+    this.hasDrawn = false;
+    this.draw(top, this.geometry.rect(top), animated);
+    return this.hasDrawn;
+  }
+
+  private draw(index: number, place: Rect, animated: boolean): void {
     const { scene } = this.graph;
     const [node, drawn] = [scene.nodes[index], this.entry(index)];
-    const isOpen = index === this.geometry.top || this.geometry.open.has(index);
-    const frame = isOpen ? this.geometry.frame(index) : null;
-    if (frame === drawn.frame) return;
-    drawn.frame = frame;
-    const parts = frame ? openBox(node, frame) : closedBox(scene, node, this.tints.get(index));
-    drawn.box.replaceChildren(...parts);
-    if (node.children) drawn.box.setAttribute("aria-expanded", String(isOpen));
-    if (frame) this.drawContent(drawn, frame, animated);
-    else if (drawn.content) this.dropContent(index, drawn);
+    const isTop = index === this.geometry.top;
+    const frame = isTop || this.geometry.open.has(index) ? this.geometry.frame(index) : null;
+    const isStale = frame !== drawn.frame;
+    if (isStale) {
+      const parts = frame ? openBox(node, frame) : closedBox(scene, node, this.tints.get(index));
+      drawn.box.replaceChildren(...parts);
+      if (node.children) drawn.box.setAttribute("aria-expanded", String(frame !== null));
+      [drawn.frame, this.hasDrawn] = [frame, true];
+    }
+    if (!frame || (!isTop && this.sight && !isInSight(place, this.sight))) {
+      if (drawn.content) this.dropContent(index, drawn);
+      return;
+    }
+    if (isStale || !drawn.content) this.drawContent(drawn, frame, animated);
+    for (const [child, box] of frame.boxes) this.drawChild(child, box, place, animated);
   }
 
   /** Mark the selection with its producers and consumers, and what a trace has reached. */
@@ -133,20 +165,23 @@ export class Drawing {
     for (const [route, label] of labels) elements.get(route)?.append(label);
     drawn.content.edges.replaceChildren(...elements.values());
     if (animated) animateFrom(drawn.content.edges, { opacity: 0 });
-    for (const [index, place] of frame.boxes) {
-      const child = this.entry(index);
-      const before = animated ? child.place : undefined;
-      child.place = place;
+    this.hasDrawn = true;
+  }
+
+  private drawChild(index: number, place: Rect, origin: Rect, animated: boolean): void {
+    const child = this.entry(index);
+    const before = child.place;
+    child.place = place;
+    const moves = animated && before !== undefined;
+    this.draw(index, { ...place, x: origin.x + place.x, y: origin.y + place.y }, moves);
+    if (before?.x !== place.x || before.y !== place.y) {
       child.holder.setAttribute("transform", `translate(${place.x} ${place.y})`);
-      this.update(before !== undefined, index);
-      if (!before) continue;
-      if (before.x !== place.x || before.y !== place.y) {
+      if (moves)
         animateFrom(child.holder, { transform: `translate(${before.x}px, ${before.y}px)` });
-      }
-      if (before.width !== place.width || before.height !== place.height) {
-        const size = { width: `${before.width}px`, height: `${before.height}px` };
-        animateFrom(child.box.querySelector(".box") as Element, size);
-      }
+    }
+    if (moves && (before.width !== place.width || before.height !== place.height)) {
+      const size = { width: `${before.width}px`, height: `${before.height}px` };
+      animateFrom(child.box.querySelector(".box") as Element, size);
     }
   }
 

@@ -27,6 +27,8 @@ export interface Route {
 export interface Frame {
   width: number;
   height: number;
+  /** The boxes in it, at any depth. */
+  count: number;
   boxes: Map<number, Rect>;
   routes: Route[];
   /** By row number plus one: the ports have a row above and a row below the boxes. */
@@ -146,6 +148,7 @@ export class Geometry {
     const frame: Frame = {
       width: end - start,
       height: 0,
+      count: children.reduce((sum, child) => sum + 1 + (this.inner(child)?.count ?? 0), 0),
       boxes,
       routes: [],
       bands: [],

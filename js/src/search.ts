@@ -35,7 +35,7 @@ export class Search {
   });
   private readonly list = html("div", { class: "popup hits", hidden: true });
   readonly element = popupHolder(this.input, this.list);
-  private entries?: Entry[];
+  private indexed?: Entry[];
   private hits: Target[] = [];
   private current = -1;
 
@@ -43,6 +43,7 @@ export class Search {
     private readonly graph: Graph,
     private readonly go: (target: Target) => void,
   ) {
+    this.input.addEventListener("focus", () => setTimeout(() => this.entries));
     this.input.addEventListener("input", () => this.find());
     this.input.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !this.hits.length) return;
@@ -59,6 +60,12 @@ export class Search {
     });
   }
 
+  /** Made when the box gets the focus, which is before the first key. */
+  private get entries(): Entry[] {
+    this.indexed ??= this.index();
+    return this.indexed;
+  }
+
   private choose(hit: number): void {
     this.current = hit;
     this.input.focus({ preventScroll: true });
@@ -68,7 +75,6 @@ export class Search {
 
   private find(): void {
     const query = this.input.value.trim();
-    this.entries ??= this.index();
     this.current = -1;
     let status: string;
     try {

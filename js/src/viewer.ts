@@ -203,6 +203,7 @@ export class Viewer implements Controls {
   export(format: Format): Promise<void> {
     const paper = getComputedStyle(this.element).backgroundColor;
     const bounds = this.geometry.rect(this.geometry.top);
+    this.drawing.update(false);
     return save(this.drawing.element, bounds, paper, this.graph.scene.title, format);
   }
 
@@ -247,7 +248,7 @@ export class Viewer implements Controls {
   }
 
   private redraw(animated = false): void {
-    this.drawing.update(animated);
+    this.drawing.update(animated, this.camera);
     this.drawing.highlight(this.selected?.node, this.traced);
     this.minimap.redraw();
   }
@@ -256,5 +257,7 @@ export class Viewer implements Controls {
     const { x, y, scale } = this.camera;
     this.drawing.element.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
     this.minimap.follow();
+    if (this.drawing.update(false, this.camera))
+      this.drawing.highlight(this.selected?.node, this.traced);
   }
 }

@@ -1,10 +1,12 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -82,6 +84,7 @@ def lab_server(tmp_path_factory):
         path = home / "JUPYTER_CONFIG_DIR/lab/user-settings" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
+    shutil.copy(Path(__file__).with_name("jupyter_server_config.py"), home / "JUPYTER_CONFIG_DIR")
     token = secrets.token_hex()
     options = [
         *("--no-browser", "--allow-root", "--expose-app-in-browser", "--ip=127.0.0.1"),

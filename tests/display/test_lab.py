@@ -124,9 +124,11 @@ def test_graphs_are_independent_and_leave_the_notebook_its_wheel_and_cells(lab, 
     expect(first.locator(f"{DETAILS} h2")).to_contain_text("Gelu")
     expect(again.locator(f"{DETAILS} h2")).to_contain_text("Softmax")
     expect(other.locator(f"{DETAILS} h2")).to_have_text("example")
-    expect(again.locator(MLP)).to_have_attribute("aria-expanded", "false")
+    first.get_by_role("button", name="Collapse").click()
+    expect(first.locator(MLP)).to_have_count(0)
+    expect(again.locator(MLP)).to_have_count(1)
 
-    first.locator(MLP).click(position={"x": 30, "y": 8})
+    node(first, "Gather#0").click()
     page.keyboard.type("ddbx")
     expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(4)
     top = first.bounding_box()["y"]

@@ -10,14 +10,14 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from nbviz.example import example_model
-from tests.display.viewing import DETAILS, node, search
+from tests.display.viewing import DETAILS, example, node, search
 
 SVG_TEXT = "{http://www.w3.org/2000/svg}text"
 
 
 @pytest.fixture
 def graph(draw):
-    return draw(example_model())
+    return draw(example())
 
 
 def ids(locator):

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import nbviz
 from nbviz.display.markup import bundle
 from nbviz.example import example_model
-from tests.display.viewing import DETAILS, node, search
+from tests.display.viewing import DETAILS, example, node, search
 from tests.programs import chain, transformer
 
 
@@ -26,7 +26,7 @@ def contains(box, x, y):
 
 
 def test_a_group_opens_and_closes_under_the_pointer(draw):
-    page = draw(example_model())
+    page = draw(example())
     group = node(page, "layer.0/mlp")
     box = group.bounding_box()
     x, y = box["x"] + box["width"] * 0.8, box["y"] + box["height"] * 0.8
@@ -43,7 +43,7 @@ def test_a_group_opens_and_closes_under_the_pointer(draw):
 
 
 def test_selection_marks_producers_and_consumers(draw):
-    page = draw(example_model())
+    page = draw(example())
     search(page, "gelu")
     marked = {
         mark: [e.get_attribute("data-node") for e in page.locator(f".node.{mark}").all()]
@@ -57,8 +57,8 @@ def test_selection_marks_producers_and_consumers(draw):
 
 
 def test_details_of_an_op_and_of_a_group(draw):
-    program = nbviz.load(example_model())
-    page = draw(program)
+    graph = example()
+    program, page = graph.program, draw(graph)
     node(page, "Transpose#5").click()
     expect(page.locator(DETAILS)).to_contain_text("perm[0, 2, 1]")
     node(page, "Gather#0").click()
@@ -70,7 +70,7 @@ def test_details_of_an_op_and_of_a_group(draw):
 
 
 def test_drag_pans_and_ctrl_wheel_zooms_around_the_pointer(draw):
-    page = draw(example_model())
+    page = draw(example())
     target = node(page, "Softmax#8")
     before = target.bounding_box()
     page.mouse.move(60, 400)
@@ -89,7 +89,7 @@ def test_drag_pans_and_ctrl_wheel_zooms_around_the_pointer(draw):
 
 
 def test_dark_follows_the_system_and_the_switch(draw):
-    page = draw(example_model())
+    page = draw(example())
     page.emulate_media(color_scheme="dark")
     expect(page.locator(".viewer")).to_have_css("background-color", "rgb(20, 23, 29)")
     page.get_by_label("Switch between light and dark").click()
@@ -180,3 +180,14 @@ def test_viewer_is_under_150_kb():
 
 def test_an_empty_program_draws(draw):
     expect(draw(nbviz.Program("nothing")).locator(".heading")).to_have_text("nothing0 ops")
+
+
+def test_with_everything_open_only_what_is_in_sight_is_drawn(draw):
+    graph = nbviz.show(transformer(100), values=False)
+    graph.expanded = graph.groups
+    page = draw(graph)
+    for op in (graph.program.ops[2000], graph.program.ops[-1]):
+        search(page, op.id)
+        expect(node(page, op.id)).to_be_in_viewport()
+        expect(node(page, op.id)).to_have_class(re.compile("selected"))
+        assert page.locator("[data-node]").count() < 400
