@@ -12,25 +12,56 @@ from nbviz.analysis.diff.traits import TraitTable, is_stored
 from nbviz.program import Block, Op, Program, Var
 
 
+def match(before: Program, after: Program) -> Matching:
+    """Names are trusted only if that leaves fewer differences, as it does after an optimiser."""
+    traits = TraitTable()
+    by_structure = Matching(before, after, traits, trust_names=False)
+    if not by_structure.goes_against_names():
+        return by_structure
+    return min(by_structure, Matching(before, after, traits, trust_names=True), key=Matching.cost)
+
+
 class Matching:
     """The ops, values, bodies and scopes that two programs have in common."""
 
-    def __init__(self, before: Program, after: Program) -> None:
+    def __init__(
+        self, before: Program, after: Program, traits: TraitTable, *, trust_names: bool
+    ) -> None:
         self.before, self.after = before, after
+        self.trust_names = trust_names
         self.ops: Pairing[Op] = Pairing()
         self.vars: Pairing[Var] = Pairing()
         self.blocks: Pairing[Block] = Pairing()
         self.scopes: dict[Block, dict[Path, Path]] = {}
         """For each block from before, the paths that its scopes have after."""
-        self.traits = TraitTable()
+        self.traits = traits
         self.fetches = _pair_ends(before.fetches, after.fetches)
         self.vars.extend(_pair_ends(before.feeds, after.feeds))
         self._match(before.global_block(), after.global_block(), self.fetches)
 
+    def goes_against_names(self) -> bool:
+        namesakes = Pairing[Op]().unique(self.before.ops, self.after.ops, _name)
+        return any(self.ops.forward.get(old, new) is not new for old, new in namesakes)
+
+    def cost(self) -> int:
+        """Roughly, how many ops differ."""
+        cost = len(self.before.ops) + len(self.after.ops) - 2 * len(self.ops.forward)
+        for old, new in self.ops.forward.items():
+            was, now = self.traits[old], self.traits[new]
+            sources = zip(
+                map(self.vars.forward.get, _flowing_in(old)), _flowing_in(new), strict=False
+            )
+            cost += was.form != now.form or was.weights != now.weights
+            cost += any(a and a is not b and b in self.vars.backward for a, b in sources)
+        return cost
+
     def _match(self, before: Block, after: Block, ends: list[tuple[Var, Var]]) -> None:
         self.blocks.add(before, after)
         self.vars.extend(zip(before.args, after.args, strict=False))
-        _BlockMatcher(self, before, after, ends).run()
+        matcher = _BlockMatcher(self, before, after, ends)
+        if self.trust_names:
+            matcher.add(self.ops.unique(matcher.before.ops, matcher.after.ops, _name))
+        matcher.run()
         for op in before.ops:
             if op.blocks and op in self.ops.forward:
                 for first, second in zip(op.blocks, self.ops.forward[op].blocks, strict=False):
@@ -194,6 +225,10 @@ class _BlockMatcher:
 
 def _flowing_in(op: Op) -> list[Var]:
     return [var for var in op.input_vars if var.role == "value"]
+
+
+def _name(op: Op) -> Hashable:
+    return op.type, op.name or tuple(var.name for var in op.output_vars)
 
 
 def _type(op: Op) -> str:

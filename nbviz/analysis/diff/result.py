@@ -5,7 +5,7 @@ from __future__ import annotations
 from nbviz.allocation import collector_paused
 from nbviz.analysis.diff.changes import Change, Comparer, named_operands
 from nbviz.analysis.diff.divergence import Divergence, Runs, is_traced
-from nbviz.analysis.diff.matching import Matching
+from nbviz.analysis.diff.matching import match
 from nbviz.analysis.diff.merging import Merger
 from nbviz.analysis.diff.text import change_lines, counted, fact_text, weight_notes
 from nbviz.analysis.diff.traits import computations, in_run_order
@@ -29,7 +29,7 @@ class Diff:
     @collector_paused()
     def __init__(self, before: Program, after: Program, tolerance: Tolerance) -> None:
         self.before, self.after = before, after
-        self._matching = matching = Matching(before, after)
+        self._matching = matching = match(before, after)
         comparer, merger = Comparer(matching), Merger(matching)
         self.merged = merger.program
         """The ops of `after`, with their ids, and the removed ops where they were."""

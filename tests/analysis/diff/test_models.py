@@ -50,6 +50,13 @@ def test_minilm_and_its_optimised_form(minilm, tmp_path, values):
     assert result.first_divergence() is None
 
 
+def test_names_that_the_optimiser_kept_settle_look_alikes(piper, tmp_path):
+    result = compare(piper, optimised(piper, tmp_path / "fast.onnx"))
+    kept = {op.name for op in result.before.ops}.intersection(op.name for op in result.after.ops)
+    assert len(kept) > 1000
+    assert all(result.counterpart(op).name == op.name for op in result.after.ops if op.name in kept)
+
+
 def test_an_optimised_model_without_names(tmp_path):
     model = transformer(3, named=False)
     model.ir_version = 8
