@@ -180,9 +180,14 @@ def test_scopes_that_were_lost_are_lent_to_the_merged_program():
     assert [op.scope for op in merged.ops] == [("layers.0",)] * 4 + [("layers.1",)] * 3
 
 
-def test_swapped_layers_are_rewired():
+def test_swapped_layers_are_swapped_weights_or_else_rewired():
     layers = [(seed, "relu") for seed in range(4)]
-    result = checked_diff(stack(layers), stack([layers[i] for i in (0, 2, 1, 3)]))
+    swapped = stack([layers[i] for i in (0, 2, 1, 3)])
+    assert [op.id for op in checked_diff(stack(layers), swapped).changed] == [
+        "matmul#3",
+        "matmul#6",
+    ]
+    result = checked_diff(stack(layers), renumber(swapped, random.Random(0)))
     assert result.changed and not result.added and not result.removed
     assert not any(change.values for change in result.changes.values())
 
