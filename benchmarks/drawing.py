@@ -11,6 +11,7 @@ import argparse
 import importlib
 import os
 import queue
+import shutil
 import socket
 import statistics
 import subprocess
@@ -86,10 +87,14 @@ def median_seconds(tool, model, rounds):
         command = [sys.executable, "-m", __spec__.name, "--one", tool, model]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
-            print(f"{tool}: {done.stderr.strip().splitlines()[-1][:120]}", file=sys.stderr)
+            print(f"{tool}: {_last_error(done.stderr)}", file=sys.stderr)
             return None
         times.append(float(done.stdout.split()[-1]))
     return statistics.median(times)
+
+
+def _last_error(text):
+    return next((line for line in reversed(text.splitlines()) if "Error" in line), text)[:160]
 
 
 def usual_models(folder):
@@ -98,9 +103,11 @@ def usual_models(folder):
 
     from tests.programs import transformer
 
-    yield hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    # Netron does not follow the links of a Hugging Face cache.
+    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    yield str(shutil.copy(minilm, folder / "minilm.onnx"))
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    yield hf_hub_download("rhasspy/piper-voices", voice)
+    yield str(shutil.copy(hf_hub_download("rhasspy/piper-voices", voice), folder / "piper.onnx"))
     onnx.save(transformer(500), folder / "transformer-20000.onnx")
     yield str(folder / "transformer-20000.onnx")
 

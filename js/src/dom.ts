@@ -59,3 +59,8 @@ export function textWidth(text: string, font: string): number {
 export function clamp(value: number, low: number, high: number): number {
   return Math.max(low, Math.min(high, value));
 }
+
+/** `toLocaleString` would load locale data, which delays the first frame. */
+export function withCommas(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}

@@ -38,7 +38,7 @@ export class Drawing {
   private marked: [Element, string][] = [];
   private sight?: Sight;
   private hasDrawn = false;
-  private tints = new Map<number, Tint>();
+  private readonly tints = new Map<number, Tint>();
 
   constructor(
     private readonly graph: Graph,
@@ -47,9 +47,10 @@ export class Drawing {
 
   /** Start afresh, for another group in focus or other colours. */
   reset(overlay: Overlay | undefined): void {
-    this.tints = new Map(
-      overlay?.boxes.map(([node, strength, text]) => [node, { strength, text }]),
-    );
+    this.tints.clear();
+    for (const [nodes, strength, text] of overlay?.levels ?? []) {
+      for (const node of nodes) this.tints.set(node, { strength, text });
+    }
     this.drawn.clear();
     this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }

@@ -67,17 +67,20 @@ export class OverlayPicker {
 }
 
 /** The ops in a group with the largest numbers. A click on a heading sorts by it. */
-export function topOps(controls: Controls, { boxes }: Overlay, group: number): HTMLElement {
+export function topOps(controls: Controls, { levels }: Overlay, group: number): HTMLElement {
   const { graph } = controls;
   const { nodes } = graph.scene;
-  const numbered = new Set(boxes.map(([node]) => node));
+  const boxes = levels.flatMap(([all, , text, number]) =>
+    all.map((node) => ({ node, text, number })),
+  );
+  const numbered = new Set(boxes.map(({ node }) => node));
   const rows = boxes
     .filter(
-      ([node]) => graph.holds(group, node) && !nodes[node].children?.some((c) => numbered.has(c)),
+      ({ node }) => graph.holds(group, node) && !nodes[node].children?.some((c) => numbered.has(c)),
     )
-    .sort((a, b) => b[3] - a[3])
+    .sort((a, b) => b.number - a.number || a.node - b.node)
     .slice(0, MOST_LISTED)
-    .map(([node, , text, number]) => {
+    .map(({ node, text, number }) => {
       const target = graph.nodeTarget(node);
       return { target, text, keys: [graph.name(target), graph.path(target), number] };
     });

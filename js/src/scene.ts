@@ -26,6 +26,7 @@ export interface SceneNode {
   stubs?: [text: string, width: number][];
   copies?: number;
   nan?: true;
+  diverges?: true;
   change?: Change["status"];
   problem?: true;
   op?: number;
@@ -52,7 +53,7 @@ export interface Change {
 export interface Overlay {
   title: string;
   bounds: [low: string, high: string];
-  boxes: [node: number, tint: number, text: string, number: number][];
+  levels: [nodes: number[], tint: number, text: string, number: number][];
 }
 
 /** `"kind"`, the name of one of the scene's overlays, or the user's own. */

@@ -1,4 +1,4 @@
-import { button, html, popupHolder } from "./dom";
+import { button, html, popupHolder, withCommas } from "./dom";
 import { type Graph, ROOT, type Target } from "./graph";
 
 const MOST_LISTED = 40;
@@ -80,7 +80,7 @@ export class Search {
     try {
       this.hits = query ? matches(this.entries, query).map(({ target }) => target) : [];
       const hint = this.hits.length > 1 ? " · Enter steps through them" : "";
-      status = `${this.hits.length.toLocaleString("en")} found${hint}`;
+      status = `${withCommas(this.hits.length)} found${hint}`;
     } catch (error) {
       [this.hits, status] = [[], (error as SyntaxError).message];
     }

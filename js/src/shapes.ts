@@ -66,7 +66,8 @@ function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGEleme
 function badges(node: SceneNode, boxWidth: number, tint?: Tint): SVGElement[] {
   const labels = {
     nan: node.nan && "NaN",
-    [node.change ?? "changed"]: node.change,
+    diverges: node.diverges && "first to diverge",
+    [node.change ?? "changed"]: !node.diverges && node.change,
     number: tint?.text,
   };
   let right = boxWidth - 4;

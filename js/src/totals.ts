@@ -1,6 +1,6 @@
 /** Costs and counts in the details panel. */
 
-import { type Child, html } from "./dom";
+import { type Child, html, withCommas } from "./dom";
 import type { Graph } from "./graph";
 import { facts, section } from "./panel";
 import type { Totals } from "./scene";
@@ -24,7 +24,7 @@ export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals)
   Child,
 ][] {
   return [
-    ["parameters", parameters.toLocaleString("en")],
+    ["parameters", withCommas(parameters)],
     ["FLOPs", amount(flops, 1000, ["", "K", "M", "G", "T", "P"], noFlops, ops)],
     ["activations", amount(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"], noBytes, ops)],
   ];
@@ -41,9 +41,7 @@ export function groupTotals(graph: Graph, group: number): Child[] {
     return [facts([...counts].sort((a, b) => b[1] - a[1]).map(([type, n]) => [type, String(n)]))];
   };
   return [
-    section("Totals", true, () => [
-      facts([["ops", totals[0].toLocaleString("en")], ...costs(totals)]),
-    ]),
+    section("Totals", true, () => [facts([["ops", withCommas(totals[0])], ...costs(totals)])]),
     section("Op types", false, types),
   ];
 }

@@ -1,7 +1,7 @@
 import { Camera, type Point, READABLE_SCALE, ZOOM_STEP } from "./camera";
 import type { Controls } from "./controls";
 import { Details } from "./details";
-import { button, clamp, html, svg } from "./dom";
+import { button, clamp, html, svg, withCommas } from "./dom";
 import { Drawing } from "./drawing";
 import { type Format, save } from "./export";
 import { Geometry } from "./geometry";
@@ -157,7 +157,7 @@ export class Viewer implements Controls {
   trace(value: number, direction: Direction): void {
     this.traced = trace(this.graph, value, direction);
     const { name } = this.graph.scene.values[value];
-    const text = `Ops ${direction} of ${name}: ${this.traced.ops.toLocaleString("en")} `;
+    const text = `Ops ${direction} of ${name}: ${withCommas(this.traced.ops)} `;
     this.traceNote.replaceChildren(
       text,
       button("Clear", { class: "link" }, () => this.endTrace()),

@@ -2,7 +2,7 @@
 
 from nbviz.program.feed_fetch import FeedFetchError, has_feed_operators, has_fetch_operators
 from nbviz.program.model import Block, Op, Program
-from nbviz.program.text import page_text
+from nbviz.program.text import page_text, page_texts
 from nbviz.program.var import Dim, Role, Var
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "has_feed_operators",
     "has_fetch_operators",
     "page_text",
+    "page_texts",
 ]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nbviz.errors import NbvizError
@@ -45,20 +46,29 @@ def page_text(item: Program | Op, with_details: bool, *, values: bool = True) ->
     return _Printer(False, with_details, for_page=True, values=values).text(item)
 
 
+def page_texts(items: Iterable[Program | Op], *, values: bool) -> list[tuple[str, str]]:
+    """`page_text` of each, without and with details, describing every op only once."""
+    plain = _Printer(False, False, for_page=True, values=values)
+    detailed = replace(plain, with_details=True)
+    return [(plain.text(item), detailed.text(item)) for item in items]
+
+
 @dataclass
 class _Printer:
     throw_on_error: bool
     with_details: bool
     for_page: bool = False
     values: bool = True
+    descs: dict[Op | Var, Any] = field(default_factory=dict)
+    messages: dict[Op | Var, str] = field(default_factory=dict)
 
     def text(self, item: Program | Block | Op | Var) -> str:
         if isinstance(item, Var):
-            return self.message(describe_var(item)) + self.details(_var_details(item))
+            return self.member_message(item) + self.details(_var_details(item))
         if isinstance(item, Op):
             stored = isinstance(item.origin, OpDesc)
             details = {"location": item.location} if item.location and not stored else {}
-            return self.message(self.op_desc(item)) + self.details(details)
+            return self.member_message(item) + self.details(details)
         if isinstance(item, Block):
             return self.detailed(item) if self.with_details else self.message(self.block_desc(item))
         return self.program(item)
@@ -94,10 +104,20 @@ class _Printer:
             variables = [var for var in variables if stored_desc(var) is None]
         # `extend` would refuse a message that lacks a required field.
         for var in variables:
-            desc.vars.add().CopyFrom(describe_var(var))
+            desc.vars.add().CopyFrom(self.desc(var))
         for op in block.ops:
-            desc.ops.add().CopyFrom(self.op_desc(op))
+            desc.ops.add().CopyFrom(self.desc(op))
         return desc
+
+    def desc(self, item: Op | Var) -> Any:
+        if item not in self.descs:
+            self.descs[item] = self.op_desc(item) if isinstance(item, Op) else describe_var(item)
+        return self.descs[item]
+
+    def member_message(self, item: Op | Var) -> str:
+        if item not in self.messages:
+            self.messages[item] = self.message(self.desc(item))
+        return self.messages[item]
 
     def op_desc(self, op: Op) -> Any:
         described = describe_op(op, self.values)

@@ -18,7 +18,7 @@ def answer(scene: Scene, request: Mapping[str, Any]) -> object:
         case {"kind": "cards", "value": int(number)} if scene.values and 0 <= number < len(values):
             return describe_cards(values[number])
         case {"kind": "text", "op": None}:
-            return texts(scene.program, values=scene.values)
+            return texts([scene.program], values=scene.values)[0]
         case {"kind": "text", "op": int(number)} if 0 <= number < len(ops):
-            return texts(ops[number], values=scene.values)
+            return texts([ops[number]], values=scene.values)[0]
     raise NbvizError(f"{scene.title} has nothing for the request {dict(request)!r}")

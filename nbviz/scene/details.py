@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import orjson
-
 from nbviz.program import Block, Op, Var
 from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import card_html, format_shape, summary_line
 
 MOST_ITEMS = 256
 LONGEST_TEXT = 4000
+SMALLEST_CARD = 5000
+"""A smaller card takes this much of the budget, since it takes as long to make."""
 MOST_ELEMENTS_READ = 500_000_000
 """Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
 
@@ -84,16 +84,20 @@ def describe_values(values: Iterable[Var], *, with_values: bool, card_budget: in
                 summarized.append(var)
     # Values with NaN or inf are the ones that get opened, so they come first.
     for var in sorted(summarized, key=lambda var: not described[var].get("alarm")):
-        cards = describe_cards(var) if card_budget > 0 else {"card": None}
-        card_budget -= len(orjson.dumps(cards))
+        cards = _cards(var) if card_budget > 0 else {"card": None}
+        card_budget -= max(SMALLEST_CARD, sum(len(card or "") for card in cards.values()))
         described[var].update(cards)
     return list(described.values())
 
 
 def describe_cards(var: Var) -> Json:
     """All that is said of a value's content. In a document, a `card` of `None` is left out."""
-    described = _statistics(var)
-    if "line" in described and var.summary is not None:
+    return _statistics(var) | _cards(var)
+
+
+def _cards(var: Var) -> Json:
+    described = {}
+    if var.summary is not None:
         described["card"] = card_html(var.summary, compact=True)
     if var.grad_summary is not None:
         described["gradCard"] = card_html(var.grad_summary, compact=True)

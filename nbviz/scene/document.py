@@ -13,7 +13,7 @@ from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
 from nbviz.tensors import format_count
 
 VERSION = 1
-MOST_PROBLEMS = 3
+MOST_LISTED = 3
 
 
 def number_values(scene: Scene) -> dict[Var, int]:
@@ -65,10 +65,11 @@ def build_document(scene: Scene, card_budget: int) -> Json:
             "facts": change.facts,
             "values": pairs,
         }
-    has_text = len(ops) <= MOST_OPS_WITH_TEXT
-    if has_text:
-        for op, entry in zip(op_places, ops, strict=True):
-            entry["text"] = texts(op, values=scene.values)
+    program_text = None
+    if len(ops) <= MOST_OPS_WITH_TEXT:
+        program_text, *op_texts = texts([program, *op_places], values=scene.values)
+        for entry, text in zip(ops, op_texts, strict=True):
+            entry["text"] = text
     return {
         "version": VERSION,
         "title": scene.title,
@@ -85,7 +86,7 @@ def build_document(scene: Scene, card_budget: int) -> Json:
             for layout in layouts.values()
         ],
         "ops": ops,
-        "text": texts(program, values=scene.values) if has_text else None,
+        "text": program_text,
         "values": values_described,
     }
 
@@ -117,6 +118,7 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
         "nan": totals.has_nan and scene.values,
         "problem": totals.has_problem,
         "change": totals.change,
+        "diverges": node is scene.diverging,
     }
     entry.update((key, value) for key, value in optional.items() if value)
     if not node.children:
@@ -135,13 +137,15 @@ def _overlays(scene: Scene) -> Json:
 def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
     """Each line of the banner, with the label and op id of each of its links."""
     notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
-    for op in scene.problems[:MOST_PROBLEMS]:
+    for op in scene.problems[:MOST_LISTED]:
         first_line = str(op.problem).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
     if scene.diff:
         first = scene.finding
         label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
         notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))
+        listed = scene.diff.interface[:MOST_LISTED]
+        notes += [(f"{what}: {before} → {after}", []) for what, before, after in listed]
     if nan := scene.nan:
         ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}
         notes.append((nan.message, [(label, op.id) for label, op in ops.items() if op]))

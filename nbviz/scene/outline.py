@@ -24,12 +24,12 @@ class Outline:
         self.resolve = flow.resolve
         self.root = Node("scope", program.name, children=flow.nodes)
         _adopt(self.root)
+        _place_shape_arithmetic(self.root, flow.shape_leaves)
         if changes:
             homes = _homes(list(self.root.walk()), flow.absorbed, self.root)
-            changed = [homes[op] for op in changes if op in homes]
+            changed = [homes[op] for op in changes]
             fold_unchanged(self.root, {up for node in changed for up in (node, *node.ancestors())})
             _adopt(self.root)
-        _place_shape_arithmetic(self.root, flow.shape_leaves)
         self.nodes = list(self.root.walk())
         self.places = {node: place for place, node in enumerate(self.nodes)}
         name_nodes(self.nodes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -155,14 +156,21 @@ def _roll_up(
 
 
 def describe_overlay(scene: Scene, shown: Overlay) -> dict[str, Any]:
-    """For the viewer: each box's position in the scene, tint, text and number."""
-    places = scene.outline.places
+    """For the viewer: the boxes that have each number, with its tint and text."""
     limit = 1e308  # JSON has no infinity.
+    alike: dict[tuple[float, bool], list[Node]] = defaultdict(list)
+    for node, number in shown.numbers.items():
+        alike[number, node in shown.partial].append(node)
     return {
         "title": shown.legend,
         "bounds": [shown.format(bound) for bound in shown.bounds],
-        "boxes": [
-            (places[node], shown.tint(node), shown.text(node), max(-limit, min(limit, number)))
-            for node, number in shown.numbers.items()
+        "levels": [
+            (
+                [scene.outline.places[node] for node in nodes],
+                shown.tint(nodes[0]),
+                shown.text(nodes[0]),
+                max(-limit, min(limit, number)),
+            )
+            for (number, _), nodes in alike.items()
         ],
     }

@@ -43,6 +43,8 @@ class Scene:
         maker = BoxMaker(program, outline.nodes, values=values)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
+        divergence = self.diff.divergence if self.diff and values else None
+        self.diverging = outline.node_of[divergence] if divergence else None
         self.problems = [op for op in program.ops if op.problem]
         self.nan = find_nan(program) if values else None
         self._ops = {op.id: op for op in outline.node_of}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from nbviz.program import Op, Program, page_text
+from collections.abc import Iterable
+
+from nbviz.program import Op, Program, page_texts
 
 MOST_OPS_WITH_TEXT = 2000
 """Text is several times the size of the rest, so for more ops it comes from the kernel."""
 
 
-def texts(item: Program | Op, *, values: bool) -> list[str]:
-    """Without details, and then with them if that differs."""
-    return list(dict.fromkeys(page_text(item, details, values=values) for details in (False, True)))
+def texts(items: Iterable[Program | Op], *, values: bool) -> list[list[str]]:
+    """For each, the text without details, and then with them if that differs."""
+    return [list(dict.fromkeys(pair)) for pair in page_texts(items, values=values)]

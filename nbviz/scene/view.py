@@ -23,7 +23,15 @@ class View:
     def first(scene: Scene) -> View:
         """A readable view, opened on what failed or where NaN began, if anything."""
         overview = View(None, [node.id for node in first_view(scene)])
-        return overview.revealing(scene, scene.finding.id if scene.finding else None)
+        if scene.finding is None:
+            return overview
+        # A layer that was added or removed as a whole says most while closed.
+        view = overview.revealing(scene, scene.finding.id)
+        whole = ("added", "removed")
+        kept = [
+            name for name in view.expanded if scene.totals[scene.groups[name]].change not in whole
+        ]
+        return replace(view, expanded=kept)
 
     def revealing(self, scene: Scene, op_id: str | None) -> View:
         """With that op selected, and the groups around it open."""

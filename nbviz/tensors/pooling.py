@@ -11,6 +11,7 @@ from nbviz.tensors.source import Array
 
 _LONG = 48
 """Below this many values in a run, numpy spends its time between the runs."""
+_JOINED = 8192
 
 
 class Extremes:
@@ -62,7 +63,7 @@ def _pool(pick: np.ufunc, values: Array, corner: Triple, steps: Triple) -> Array
         head = -corner[axis] % step
         width = values.shape[2]
         if (head or step) >= length and width >= _LONG:
-            values = pick.reduce(values, axis, keepdims=True)
+            values = pick.reduce(_fewer_rows(pick, values, axis), axis, keepdims=True)
         elif axis < 2 and width >= _LONG:
             values = _pool_long_rows(pick, values.swapaxes(0, axis), head, step).swapaxes(0, axis)
         elif axis == 2 and step < _LONG <= values.size // width:
@@ -72,6 +73,17 @@ def _pool(pick: np.ufunc, values: Array, corner: Triple, steps: Triple) -> Array
             starts[0] = 0
             values = pick.reduceat(values, starts, axis)
     return values
+
+
+def _fewer_rows(pick: np.ufunc, values: Array, axis: int) -> Array:
+    """The same extremes in fewer rows: numpy pays for each row, so many go as one long one."""
+    facets, rows, width = values.shape
+    joined = _JOINED // width
+    if axis != 1 or joined < 2 or rows < 4 * joined:
+        return values
+    whole = rows - rows % joined
+    body = pick.reduce(values[:, :whole].reshape(facets, -1, joined * width), 1)
+    return np.concatenate([body.reshape(facets, joined, width), values[:, whole:]], 1)
 
 
 def _pool_long_rows(pick: np.ufunc, rows: Array, head: int, step: int) -> Array:

@@ -33,9 +33,7 @@ def test_a_group_opens_and_closes_under_the_pointer(draw):
     for expanded in ("true", "false", "true"):
         page.mouse.dblclick(x, y)
         expect(group).to_have_attribute("aria-expanded", expanded)
-        page.wait_for_function(
-            "!document.querySelector('.nbviz').shadowRoot.getAnimations().length"
-        )
+        group.evaluate("g => Promise.all(g.getRootNode().getAnimations().map(a => a.finished))")
         assert contains(group.bounding_box(), x, y)
     expect(node(page, "Gelu#14")).to_be_visible()
     group.press("Enter")

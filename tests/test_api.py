@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import nbviz
+
+PUBLIC = """
+    Block Change Diff Divergence FeedFetchError GraphWidget NbvizError Op Program Summary TensorView
+    TraceError Var diff export has_feed_operators has_fetch_operators load load_ipython_extension
+    report show tensor trace unload_ipython_extension
+"""
+
+
+def test_public_names_exist_and_are_in_the_manual():
+    assert sorted(nbviz.__all__) == PUBLIC.split()
+    manual = (Path(__file__).parent.parent / "docs/api.md").read_text()
+    for name in nbviz.__all__:
+        assert getattr(nbviz, name).__name__ == name
+        assert f"`{name}" in manual
+
+
+def test_drawing_imports_no_framework():
+    code = (
+        "import sys, nbviz, nbviz.example\n"
+        "nbviz.show(nbviz.example.example_model()).to_html()\n"
+        "print({'torch', 'paddle', 'jax', 'onnxruntime'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "set()\n"
