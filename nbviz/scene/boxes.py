@@ -98,7 +98,9 @@ class BoxMaker:
         facts = [shorten(content, 36) if content else amount]
         if totals.parameters:
             facts.append(
-                format_count(totals.parameters) + (" params" if content else " parameters")
+                format_count(totals.parameters)
+                + (" param" if content else " parameter")
+                + "s" * (totals.parameters > 1)
             )
         return " · ".join(facts)
 
@@ -118,7 +120,7 @@ class BoxMaker:
 
     def _stubs(self, node: Node) -> list[str]:
         shown = node.stubs if len(node.stubs) <= MOST_STUBS else node.stubs[: MOST_STUBS - 1]
-        texts = [shorten(self._stub_text(var), 22) for var in shown]
+        texts = [shorten(self._stub_text(var), 28) for var in shown]
         if len(shown) < len(node.stubs):
             texts.append(f"{len(node.stubs) - len(shown)} more")
         return texts

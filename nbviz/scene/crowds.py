@@ -13,6 +13,7 @@ FAR = 12
 MANY = 4
 MOST_PILLS = 6
 BATCH = 48
+LATER_PHASES = (("backward",), ("optimizer",))
 
 
 def stub_distant_readers(leaves: list[Node]) -> None:
@@ -21,7 +22,7 @@ def stub_distant_readers(leaves: list[Node]) -> None:
     places = {leaf: position for position, leaf in enumerate(leaves)}
     readers: dict[Var, dict[Node, None]] = defaultdict(dict)
     for leaf, position in places.items():
-        for var in () if leaf.children else leaf.reads:
+        for var in leaf.reads if leaf.form == "op" else ():
             source = written.get(var)
             if source is None or position - source > FAR or leaves[source].form == "input":
                 readers[var][leaf] = None
@@ -30,6 +31,20 @@ def stub_distant_readers(leaves: list[Node]) -> None:
         distant = [leaf for leaf in found if len(leaf.reads) > 1 or len(found) >= 2 * MANY]
         if len(distant) >= MANY and places[distant[-1]] - places[distant[0]] > FAR:
             _stub([(leaf, var) for leaf in distant])
+
+
+def stub_between_phases(leaves: list[Node]) -> None:
+    """A backward pass reads all over the forward pass, and an optimizer all over that."""
+    written = writers(leaves)
+    crossing: dict[tuple[str, ...], list[tuple[Node, Var]]] = defaultdict(list)
+    for leaf in leaves:
+        phase = leaf.scope[:1]
+        for var in leaf.reads if phase in LATER_PHASES and not leaf.children else ():
+            if var in written and leaves[written[var]].scope[:1] != phase:
+                crossing[phase].append((leaf, var))
+    for reads in crossing.values():
+        if len(reads) >= MANY:
+            _stub(reads)
 
 
 def bundle(pills: list[Node], others: list[Node]) -> list[Node]:
@@ -64,5 +79,5 @@ def _stub(reads: list[tuple[Node, Var]]) -> None:
     for position, (leaf, var) in enumerate(reads):
         if var not in leaf.stubs:
             leaf.stubs.append(var)
-        if position:
+        if position and (leaf, var) != reads[0]:
             leaf.reads = [read for read in leaf.reads if read is not var]

@@ -9,7 +9,7 @@ from zlib import crc32
 from nbviz.analysis import op_kind
 from nbviz.analysis.diff import Change
 from nbviz.program import Block, Op, Program, Var
-from nbviz.scene.crowds import bundle, stub_distant_readers
+from nbviz.scene.crowds import bundle, stub_between_phases, stub_distant_readers
 from nbviz.scene.nodes import Node, group, writers
 
 FETCH_TYPES = frozenset({"fetch", "fetch_v2"})
@@ -62,6 +62,7 @@ class Flow:
         sources = dict.fromkeys(var for var in (*program.feeds, *read) if var not in written)
         leaves[:0] = [Node("input", var.name, var=var, writes=[var]) for var in sources]
 
+        stub_between_phases(leaves)
         stub_distant_readers(leaves)
         inputs = [leaf for leaf in leaves if leaf.form == "input"]
         outputs = [leaf for leaf in leaves if leaf.form == "output"]

@@ -11,7 +11,7 @@ from nbviz.scene.nodes import Node
 
 TELLING_KINDS = ("attention", "recurrent", "conv", "linear", "pool", "norm", "activation")
 WEIGHT_SUFFIX = re.compile(r"([._](weights?|bias|kernel|offset|scale|[wb](_\d+)*)(_\w+)?)$")
-MADE_UP_NAME = re.compile(r"::|^(\w|val_)?\d+$")
+MADE_UP_NAME = re.compile(r"::|^(\w|val_|parameter_)?\d+$")
 
 
 def name_nodes(nodes: list[Node]) -> None:
@@ -65,7 +65,11 @@ def _name_group(node: Node, spans: dict[Node, tuple[str, str]]) -> None:
 
 def _layer_name(leaf: Node) -> str:
     """Without scopes, a layer's weight still has its name: `conv2d_3` for `conv2d_3.w_0`."""
-    if leaf.op is None or leaf.scope or op_kind(leaf.op) not in (*TELLING_KINDS[:4], "embedding"):
+    if (
+        leaf.op is None
+        or leaf.scope[1:]
+        or op_kind(leaf.op) not in (*TELLING_KINDS[:4], "embedding")
+    ):
         return ""
     weights = (var for _, var in leaf.rows if var.role == "parameter")
     names = (var.name for var in sorted(weights, key=lambda var: -len(var.shape or ())))

@@ -180,3 +180,30 @@ def test_numbered_outputs_are_one_group_and_a_lone_output_is_not():
 
 def test_the_same_model_gives_the_same_page():
     assert nbviz.show(example_model()).to_html() == nbviz.show(example_model()).to_html()
+
+
+def test_an_output_keeps_its_edge_when_its_value_has_many_readers():
+    program = line(("encode", ""))
+    block, memory = program.global_block(), program.var("x")
+    block.create_var("y")
+    for layer in range(9):
+        for op_type in ("a", "b", "c"):
+            block.append_op(op_type, "y", "y", scope=f"layer.{layer}")
+        block.append_op("attend", ["y", "x"], "y", scope=f"layer.{layer}")
+    program.fetches.append(memory)
+    scene = Scene(program)
+    assert follow(scene, scene.root.children[-1], memory).label == "encode"
+
+
+def test_a_backward_pass_reads_the_forward_pass_through_stubs():
+    program = line(("feed", ""))
+    block = program.global_block()
+    for i in range(6):
+        block.append_op(f"f{i}", f"h{i - 1}" if i else "x", f"h{i}", scope="forward")
+    block.create_var("g", role="constant")
+    for i in reversed(range(6)):
+        block.append_op(f"f{i}_grad", ["g", f"h{i}"], "g", scope="backward")
+    scene = Scene(program)
+    backward = scene.groups["backward"]
+    assert sum(target is backward for _, target, _ in scene.wires[scene.root].edges) == 1
+    assert [len(leaf.stubs) for leaf in backward.children] == [1] * 6
