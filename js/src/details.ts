@@ -74,7 +74,7 @@ export class Details {
       : node.children
         ? "group"
         : (node.kind ?? node.form);
-    const place = [graph.path(target), op?.location].filter(Boolean).join(" · ");
+    const place = [graph.path(target), op?.module, op?.location].filter(Boolean).join(" · ");
     const forward = graph.opById.get(op?.forward ?? "");
     return [
       node.children && button("Focus", { class: "aside" }, () => controls.focusOn(target.node)),

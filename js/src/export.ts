@@ -13,12 +13,20 @@ const KEPT_STYLES = [
 const LONGEST_SIDE = 16_000;
 const MOST_PIXELS = 16_000_000;
 
+export const LEGEND = { width: 260, height: 48 };
+
 export type Format = "svg" | "png";
 
+interface Figure {
+  drawing: SVGGElement;
+  /** Goes below the drawing. */
+  legend?: SVGGElement;
+  bounds: Rect;
+  paper: string;
+}
+
 export async function save(
-  drawing: SVGGElement,
-  { width, height }: Rect,
-  paper: string,
+  { drawing, legend, bounds, paper }: Figure,
   name: string,
   format: Format,
 ): Promise<void> {
@@ -35,7 +43,12 @@ export async function save(
     for (const name of ["class", "tabindex", "role"]) copies[i].removeAttribute(name);
   });
   copy.setAttribute("transform", "translate(8 8)");
-  const size = { width: Math.ceil(width + 16), height: Math.ceil(height + 16) };
+  legend?.setAttribute("transform", `translate(0 ${bounds.height})`);
+  if (legend) copy.append(legend);
+  const size = {
+    width: Math.ceil(Math.max(bounds.width, legend ? LEGEND.width : 0) + 16),
+    height: Math.ceil(bounds.height + (legend ? LEGEND.height : 0) + 16),
+  };
   const viewBox = `0 0 ${size.width} ${size.height}`;
   const file = svg("svg", { ...size, viewBox }, svg("rect", { ...size, fill: paper }), copy);
   const text = new XMLSerializer().serializeToString(file);

@@ -1,7 +1,8 @@
 /** The chooser, the legend and the table of a colouring by numbers. */
 
 import type { Controls } from "./controls";
-import { button, html } from "./dom";
+import { button, html, svg } from "./dom";
+import { LEGEND } from "./export";
 import { muted, section, table } from "./panel";
 import type { Colouring, Overlay, Scene } from "./scene";
 import { jump } from "./values";
@@ -64,6 +65,21 @@ export class OverlayPicker {
       button("Top ops", { class: "link" }, this.showTable),
     );
   }
+}
+
+export function exportedLegend({ title, bounds: [low, high] }: Overlay, heat: string): SVGGElement {
+  const width = LEGEND.width / 10;
+  const steps = Array.from({ length: 10 }, (_, i) =>
+    svg("rect", { x: i * width, y: 18, width, height: 10, fill: heat, opacity: 0.06 * (i + 1) }),
+  );
+  return svg(
+    "g",
+    { "font-size": 11 },
+    svg("text", { y: 12 }, title),
+    ...steps,
+    svg("text", { y: 42 }, low),
+    svg("text", { x: LEGEND.width, y: 42, "text-anchor": "end" }, high),
+  );
 }
 
 /** The ops in a group with the largest numbers. A click on a heading sorts by it. */

@@ -71,6 +71,8 @@ export interface Op {
   attrs?: [name: string, text: string | number][];
   name?: string;
   scope?: string[];
+  /** The class of the module at that scope. */
+  module?: string;
   location?: string;
   problem?: string;
   forward?: string;

@@ -137,6 +137,7 @@ export class Search {
           node.name ?? node.label,
           node.id,
           dotted,
+          node.note?.split(" · ")[0],
           ...(node.writes ?? []).flatMap(describe),
         ]),
       ];
@@ -147,6 +148,7 @@ export class Search {
         op.type,
         op.id,
         op.name,
+        nodes[op.node].note && op.module,
         op.scope?.join("."),
         ...op.outputs.flatMap(([, all]) => all.flatMap(describe)),
         ...stored.filter((value) => values[value].role !== "constant").flatMap(describe),

@@ -67,7 +67,7 @@ function badges(node: SceneNode, boxWidth: number, tint?: Tint): SVGElement[] {
   const labels = {
     nan: node.nan && "NaN",
     diverges: node.diverges && "first to diverge",
-    [node.change ?? "changed"]: !node.diverges && node.change,
+    [node.change ?? "changed"]: node.change,
     number: tint?.text,
   };
   let right = boxWidth - 4;

@@ -33,15 +33,16 @@ export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals)
 export function groupTotals(graph: Graph, group: number): Child[] {
   const { nodes, ops } = graph.scene;
   const { totals } = nodes[group];
+  const held = ops.filter(({ node }) => graph.holds(group, node));
+  const constants = held.length - totals[0];
+  const count = withCommas(totals[0]) + (constants ? ` + ${withCommas(constants)} constants` : "");
   const types = () => {
     const counts = new Map<string, number>();
-    for (const { type, node } of ops) {
-      if (graph.holds(group, node)) counts.set(type, (counts.get(type) ?? 0) + 1);
-    }
+    for (const { type } of held) counts.set(type, (counts.get(type) ?? 0) + 1);
     return [facts([...counts].sort((a, b) => b[1] - a[1]).map(([type, n]) => [type, String(n)]))];
   };
   return [
-    section("Totals", true, () => [facts([["ops", withCommas(totals[0])], ...costs(totals)])]),
+    section("Totals", true, () => [facts([["ops", count], ...costs(totals)])]),
     section("Op types", false, types),
   ];
 }

@@ -93,6 +93,9 @@ function cards(controls: Controls, value: Value, index: number): Node {
     "div",
     {},
     value.card ? card(value.card) : muted(value.absent),
-    gradCard && fold(["Gradient ", muted(gradLine)], () => [card(gradCard)], false, "section"),
+    gradCard &&
+      fold([html("b", {}, "Gradient"), html("div", { class: "muted" }, gradLine)], () => [
+        card(gradCard),
+      ]),
   );
 }

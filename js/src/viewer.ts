@@ -10,11 +10,13 @@ import { listen } from "./input";
 import { Minimap } from "./minimap";
 import type { Link } from "./models";
 import { animateFrom } from "./motion";
-import { OverlayPicker } from "./overlay";
+import { exportedLegend, OverlayPicker } from "./overlay";
 import type { Overlay, Scene, View } from "./scene";
 import { Search } from "./search";
 import { toolbar } from "./toolbar";
 import { type Direction, type Trace, trace } from "./trace";
+
+const MOST_CRUMBS = 6;
 
 /** One graph on the page. Its state is a `View` and the camera. */
 export class Viewer implements Controls {
@@ -204,7 +206,13 @@ export class Viewer implements Controls {
     const paper = getComputedStyle(this.element).backgroundColor;
     const bounds = this.geometry.rect(this.geometry.top);
     this.drawing.update(false);
-    return save(this.drawing.element, bounds, paper, this.graph.scene.title, format);
+    const { overlay, graph } = this;
+    const legend = overlay && exportedLegend(overlay, graph.scene.heat);
+    return save(
+      { drawing: this.drawing.element, legend, bounds, paper },
+      graph.scene.title,
+      format,
+    );
   }
 
   private change(part: Partial<View>): void {
@@ -243,7 +251,9 @@ export class Viewer implements Controls {
       button(node === ROOT ? "◂ whole graph" : graph.scene.nodes[node].label, {}, act);
     this.crumbs.replaceChildren(
       ...inFocus.map((node) => crumb(node, () => this.focusOn(node))),
-      ...below.map((node) => crumb(node, () => this.go(graph.nodeTarget(node)))),
+      ...below
+        .slice(-MOST_CRUMBS)
+        .map((node) => crumb(node, () => this.go(graph.nodeTarget(node)))),
     );
   }
 

@@ -147,6 +147,8 @@ def _closed_box(still: Still, node: Node) -> _Figure:
 def _badges(parent: Element, still: Still, node: Node, right: float) -> None:
     """In words, for those who cannot tell the colours apart."""
     badges = {"NaN": ALARM} if still.has_nan(node) else {}
+    if node is still.scene.diverging:
+        badges["first to diverge"] = ALARM
     if (status := still.status(node)) and (node not in still.opened or status != "changed"):
         badges[status] = STATUS_PAINTS[status].stroke
     if node not in still.opened and (number := still.number(node)):

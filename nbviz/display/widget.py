@@ -142,7 +142,9 @@ class GraphWidget(anywidget.AnyWidget):
             self.color_by = self._own_numbers  # The user chose them again in the viewer.
 
     def _reveal_selection(self, _: object) -> None:
-        self.expanded = self.view.revealing(self._scene, self.selected).expanded
+        # The user may close the groups around a selection; only Python's choice opens them.
+        if "selected" not in self._property_lock:
+            self.expanded = self.view.revealing(self._scene, self.selected).expanded
 
     def _answer(self, request: dict[str, Any], _buffers: object) -> None:
         """Send the viewer something that its page left out."""

@@ -73,7 +73,10 @@ def cut(nodes: list[Node], most: int) -> list[Node]:
         share = (weights[start + 1 : end] - weights[start]) / (weights[end] - weights[start])
         scores = np.log1p(costs[start + 1 : end] - costs[start + 1 : end].min())
         scores -= 0.4 * np.log(share * (1 - share))
-        bounds = sorted([*bounds, start + 1 + int(scores.argmin())])
+        # Where the cost only grows, as in a wide fan, the best cut would peel off a node at a time.
+        rim = (end - start) // 6
+        best = rim + int(scores[rim : len(scores) - rim].argmin())
+        bounds = sorted([*bounds, start + 1 + best])
     parts = []
     for start, end in pairwise(bounds):
         members = cut(nodes[start:end], MOST_IN_PART)

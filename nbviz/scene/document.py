@@ -58,6 +58,9 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         if (same := outline.resolve(var)) is not var:
             entry["same"] = numbers[same]
     ops = [describe_op(op, numbers) | {"node": places[outline.node_of[op]]} for op in op_places]
+    for op, entry in zip(op_places, ops, strict=True):
+        if op.scope in program.scope_types:
+            entry["module"] = program.scope_types[op.scope]
     for op, change in scene.changes.items():
         pairs = [(label, numbers[before], numbers[after]) for label, before, after in change.values]
         ops[op_places[op]]["change"] = {
@@ -123,7 +126,7 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
     entry.update((key, value) for key, value in optional.items() if value)
     if not node.children:
         reads = (*node.reads, *node.stubs, *(var for _, var in node.rows))
-        entry["reads"] = [numbers[var] for var in reads]
+        entry["reads"] = [numbers[var] for var in dict.fromkeys(reads)]
         entry["writes"] = [numbers[var] for var in node.writes]
     return entry
 

@@ -58,7 +58,7 @@ class Flow:
         fetched = {leaf.var for leaf in leaves if leaf.form == "output"}
         leaves += [self._pill_for_output(var) for var in program.fetches if var not in fetched]
         written = writers(leaves + self.shape_leaves)
-        read = (var for leaf in leaves for var in leaf.reads)
+        read = (var for leaf in leaves if leaf.form != "output" for var in leaf.reads)
         sources = dict.fromkeys(var for var in (*program.feeds, *read) if var not in written)
         leaves[:0] = [Node("input", var.name, var=var, writes=[var]) for var in sources]
 
@@ -180,11 +180,13 @@ class Flow:
                 named = [group("body", inner, block.label or f"block {block.idx}")]
                 bodies += named if len(op.blocks) > 1 else inner
         start = self._leaf(op, args)
-        # Paddle lists all that a body reads among the inputs, which would draw each edge twice.
-        read_inside = {var for body in bodies for var in body.reads}
-        start.reads = [var for var in start.reads if var not in read_inside]
-        rows_inside = {var for body in bodies for leaf in body.leaves() for _, var in leaf.rows}
-        start.rows = [(slot, var) for slot, var in start.rows if var not in rows_inside]
+        if not args:
+            # Paddle lists all that a body reads among the inputs, which would draw it twice.
+            read_inside = {var for body in bodies for var in body.reads}
+            start.reads = [var for var in start.reads if var not in read_inside]
+        rows = (var for body in bodies for leaf in body.leaves() for _, var in leaf.rows)
+        weights_inside = {var for var in rows if var.role == "parameter"}
+        start.rows = [(slot, var) for slot, var in start.rows if var not in weights_inside]
         end = Node("op", f"end {op.type}", op) if args else start
         end.writes = outputs
         for block in op.blocks:

@@ -34,7 +34,7 @@ class Scene:
         self.diff = source if isinstance(source, Diff) else None
         self.program = program = source.merged if isinstance(source, Diff) else source
         self.changes: Mapping[Op, Change] = self.diff.changes if self.diff else {}
-        self.title = program.name if title is None else title
+        self.title = program.name if title is None else str(title)
         self.values = values
         self.outline = outline = Outline(program, self.changes)
         self.root = outline.root

@@ -145,6 +145,7 @@ def test_the_address_carries_the_selected_op(graph):
 
 def test_export_saves_the_current_view(graph):
     search(graph, "Gelu#14")
+    graph.get_by_label("Colour by").select_option("parameters")
     saved = {}
     for kind in ("SVG", "PNG"):
         graph.get_by_role("button", name="Export").click()
@@ -153,7 +154,7 @@ def test_export_saves_the_current_view(graph):
         assert download.value.suggested_filename == f"example.{kind.lower()}"
         saved[kind] = download.value.path()
     svg = ElementTree.parse(saved["SVG"]).getroot()
-    assert "Gelu" in [text.text for text in svg.iter(SVG_TEXT)]
+    assert {"Gelu", "Parameters, summed (log scale)"} <= {text.text for text in svg.iter(SVG_TEXT)}
     png = Image.open(saved["PNG"]).convert("RGB")
     assert png.width == 2 * int(svg.get("width"))
     assert (0x25, 0x63, 0xEB) in {colour for _, colour in png.getcolors(1 << 20)}
@@ -170,3 +171,9 @@ def test_no_serious_accessibility_finding(draw, theme):
         found = Axe().run(page).response["violations"]
         serious = [v for v in found if v["impact"] in ("serious", "critical")]
         assert [(v["id"], v["nodes"][0]["html"]) for v in serious] == []
+
+
+def test_a_one_op_module_is_found_by_its_class(draw):
+    page = draw(torch.nn.Sequential(torch.nn.LayerNorm(4), torch.nn.ReLU()), torch.ones(1, 4))
+    search(page, "LayerNorm")
+    expect(page.locator(DETAILS)).to_contain_text("0 · LayerNorm")

@@ -1,4 +1,5 @@
 import json
+import random
 from collections import Counter
 
 import numpy as np
@@ -207,3 +208,34 @@ def test_a_backward_pass_reads_the_forward_pass_through_stubs():
     backward = scene.groups["backward"]
     assert sum(target is backward for _, target, _ in scene.wires[scene.root].edges) == 1
     assert [len(leaf.stubs) for leaf in backward.children] == [1] * 6
+
+
+@pytest.mark.parametrize("kind", ["fan", "thicket"])
+def test_wide_and_irregular_graphs_nest_only_a_few_levels(kind):
+    rng, program = random.Random(0), line()
+    block, names = program.global_block(), ["x"]
+    for i in range(3000):
+        reads = "x" if kind == "fan" else rng.choices(names[-200:], k=2)
+        block.append_op(rng.choice("abcdef"), reads, f"v{i}")
+        names.append(f"v{i}")
+    block.append_op("concat", names if kind == "fan" else names[-1], "y")
+    scene = Scene(program)
+    check_scene(scene)
+    assert max(len(list(node.ancestors())) for node in scene.outline.nodes) <= 7
+
+
+def test_a_loop_keeps_the_edge_of_an_initial_value_that_its_body_reads_too():
+    program = line()
+    body = program.create_block()
+    body.args = [body.create_var("state")]
+    body.results = body.append_op("add", ["state", "x"], "next").output_vars
+    program.global_block().append_op("while", "x", "y", blocks=[body])
+    scene = Scene(program)
+    readers = [b.label for a, b, _ in scene.wires[scene.groups["while#0"]].edges if a is None]
+    assert readers == ["while", "add"]
+
+
+def test_an_output_that_nothing_makes_is_no_input():
+    program = line()
+    program.fetches.append(program.global_block().create_var("nowhere"))
+    assert [node.id for node in Scene(program).root.children] == ["input:x", "output:nowhere"]
