@@ -40,6 +40,7 @@ def card_body(
     names: Sequence[str] | None = None,
     scale: ScaleOption = "auto",
     picture: str | None = None,
+    title: str = "",
 ) -> str:
     """A full card without its frame. A given `picture` takes the place of the heat map."""
     is_table, is_ours = False, picture is None
@@ -48,7 +49,7 @@ def card_body(
     figures = _figures(summary, is_table, pooled=is_ours, width=256)
     parts = [picture, f'<div style="max-width:340px">{figures}</div>']
     body = markup.row([part for part in parts if part], 24, "flex-start")
-    return f'{_header(summary)}<div style="margin-top:8px">{body}</div>{_values(summary)}'
+    return f'{_header(summary, title)}<div style="margin-top:8px">{body}</div>{_values(summary)}'
 
 
 def problems(summary: Summary) -> list[str]:
@@ -82,11 +83,12 @@ def bars(histogram: Histogram, width: int, height: int) -> str:
     return markup.svg_image(group, width, height, "histogram")
 
 
-def _header(summary: Summary) -> str:
+def _header(summary: Summary, title: str) -> str:
     info = summary.info
+    heading = markup.user_text(title) if title else escape(info.kind[:80])
     facts = [format_bytes(info.nbytes) if info.nbytes is not None else None, info.device]
     parts = [
-        f'<b style="font-size:13px">{escape(info.kind[:80])}</b>',
+        f'<b style="font-size:13px">{heading}</b>',
         markup.user_text(f"{info.dtype} {format_shape(info.shape)}"),
         markup.muted(escape(" · ".join(filter(None, facts)))),
     ]

@@ -98,14 +98,14 @@ def _view(subject: _Subject, options: _Options, title: str = "") -> TensorView |
     x = subject.get()
     if is_container(x) and (not isinstance(x, list | tuple) or tensor_share(x)):
         return ContainerView(subject, options, title or type(x).__name__)
-    return TensorView(subject if is_tensor(x) else subject.then(as_tensor), options)
+    return TensorView(subject if is_tensor(x) else subject.then(as_tensor), options, title)
 
 
 class TensorView:
     """One tensor. It is read anew each time it is shown, so it never shows stale values."""
 
-    def __init__(self, subject: _Subject, options: _Options) -> None:
-        self._subject, self._options = subject, options
+    def __init__(self, subject: _Subject, options: _Options, title: str) -> None:
+        self._subject, self._options, self._title = subject, options, title
         self._facets = None
         if options.names is not None or options.facets is not None:
             self._facets = _facet_axes(options, len(self._open().info.shape))
@@ -154,7 +154,8 @@ class TensorView:
             options = replace(options, names=tuple("" if at is None else names[at] for at in kept))
         if kept is not None and facets is not None:
             options = replace(options, facets=tuple(kept.index(at) for at in facets if at in kept))
-        return TensorView(selected, replace(options, images=options.images and rank >= 2))
+        options = replace(options, images=options.images and rank >= 2)
+        return TensorView(selected, options, self._title and f"{self._title}[…]")
 
     def _open(self) -> Source:
         return open_tensor(self._subject.get())
@@ -168,7 +169,9 @@ class TensorView:
         picture = None
         if options.images and source.values is not None and summary.overview is not None:
             picture = images_html(source.values, summary)
-        body = card_body(summary, names=options.names, scale=options.scale, picture=picture)
+        body = card_body(
+            summary, names=options.names, scale=options.scale, picture=picture, title=self._title
+        )
         if source.grad is not None:
             grad = self._summarize(open_tensor(source.grad), min(cells, CELLS))
             norm = "" if grad.norm is None else markup.muted(f"norm {format_number(grad.norm)}")
@@ -215,7 +218,8 @@ class ContainerView:
             except (KeyError, TypeError) as error:
                 raise TensorKeyError(f"{self._title} has no item {key!r}") from error
 
-        return _view(self._subject.then(select), self._options)
+        title = f"{self._title}[{key!r}]" if self._subject.is_file else ""
+        return _view(self._subject.then(select), self._options, title)
 
     def _read(self) -> Contents:
         return read_contents(self._subject.get(), exact=self._options.exact)

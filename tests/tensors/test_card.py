@@ -219,3 +219,12 @@ def test_cards_are_small_repeatable_and_free_of_script(shape, dtype):
         assert html == html_of(x, **options)
         assert not re.search("<(script|style|svg)", html)
     assert len(card_html(summarize(x), compact=True).encode()) < 10_000
+
+
+def test_a_card_of_a_file_is_headed_by_its_name(tmp_path):
+    np.save(tmp_path / "a&b.npy", np.ones(3))
+    np.savez(tmp_path / "all.npz", w=np.ones(3))
+    view = tensor(tmp_path / "a&b.npy")
+    assert text_of(view._repr_html_()).startswith("a&b.npy float64 3")
+    assert text_of(view[1:]._repr_html_()).startswith("a&b.npy[…] float64 2")
+    assert text_of(tensor(tmp_path / "all.npz")["w"]._repr_html_()).startswith("all.npz['w'] ")
