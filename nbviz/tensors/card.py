@@ -19,6 +19,7 @@ from nbviz.tensors.heatmap import heatmap
 from nbviz.tensors.histogram import Histogram
 from nbviz.tensors.numbers import fits_as_numbers, number_table
 from nbviz.tensors.painting import paint
+from nbviz.tensors.source import Index
 from nbviz.tensors.summary import Summary, nonfinite_counts, statistics
 
 _MAX_TEXT = 4000
@@ -55,13 +56,19 @@ def card_body(
 def problems(summary: Summary) -> list[str]:
     """Badges for NaN and inf, and for values that were not read."""
     badges = [markup.caution("partial")] * summary.partial
-    if not (counts := nonfinite_counts(summary)):
-        return badges
-    text = ", ".join(counts)
-    if summary.first_nonfinite:
-        alone = summary.count - summary.finite == 1
-        text += f"{' at' if alone else ', first at'} {format_index(summary.first_nonfinite)}"
-    return [*badges, markup.warning(text)]
+    counts = nonfinite_counts(summary)
+    if summary.nan:
+        badges.append(_located(counts.pop(0), summary.nan, summary.first_nan))
+    if counts:
+        first = None if summary.first_nonfinite == summary.first_nan else summary.first_nonfinite
+        badges.append(_located(", ".join(counts), summary.posinf + summary.neginf, first))
+    return badges
+
+
+def _located(text: str, count: int, first: Index | None) -> str:
+    if first:
+        text += f"{' at' if count == 1 else ', first at'} {format_index(first)}"
+    return markup.warning(text)
 
 
 def bars(histogram: Histogram, width: int, height: int) -> str:

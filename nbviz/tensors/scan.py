@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -27,6 +28,7 @@ class Scan:
         self.kind: Kind | None = None
         self.seen = self.nan = self.posinf = self.neginf = self.zeros = self.masked = 0
         self.first_nonfinite: Index | None = None
+        self.first_nan: Index | None = None
         self.moments = Moments()
         self.extremes = Extremes(layout)
         self._layout = layout
@@ -85,16 +87,34 @@ class Scan:
         self.nan += nan
         self.posinf += posinf
         self.neginf += flat.size - finite.size - nan - posinf
-        corner = tuple(part.start for part in band.box)
-        if self.first_nonfinite is None or corner < self.first_nonfinite:
-            fine = np.isfinite(values) if mask is None else np.isfinite(values) | mask
-            order = self._layout.order
-            fine = fine.reshape([band.box[axis].stop - corner[axis] for axis in order])
-            fine = fine.transpose([order.index(axis) for axis in range(len(order))])
-            inside = np.unravel_index(fine.argmin(), fine.shape)
-            first = tuple(start + int(place) for start, place in zip(corner, inside, strict=True))
-            self.first_nonfinite = min(first, self.first_nonfinite or first)
+        self.first_nonfinite = self._first(self.first_nonfinite, band, values, mask, _is_nonfinite)
+        if nan:
+            self.first_nan = self._first(self.first_nan, band, values, mask, np.isnan)
         return finite
+
+    def _first(
+        self,
+        known: Index | None,
+        band: Band,
+        values: Array,
+        mask: Array | None,
+        test: Callable[[Array], Array],
+    ) -> Index:
+        """The earlier of `known` and the first place in the band that passes the test."""
+        corner = tuple(part.start for part in band.box)
+        if known is not None and known <= corner:
+            return known
+        found = test(values) if mask is None else test(values) & ~mask
+        order = self._layout.order
+        found = found.reshape([band.box[axis].stop - corner[axis] for axis in order])
+        found = found.transpose([order.index(axis) for axis in range(len(order))])
+        inside = np.unravel_index(found.argmax(), found.shape)
+        first = tuple(start + int(place) for start, place in zip(corner, inside, strict=True))
+        return min(first, known or first)
+
+
+def _is_nonfinite(values: Array) -> Array:
+    return ~np.isfinite(values)
 
 
 @lru_cache(maxsize=16)

@@ -59,6 +59,7 @@ class Summary:
     zeros: int = 0
     masked: int = 0
     first_nonfinite: Index | None = None
+    first_nan: Index | None = None
     partial: bool = False
     """Whether the tensor is so large that only `count` of its values were read."""
     histogram: Histogram | None = None
@@ -149,11 +150,11 @@ def summarize_source(
     summary.kind, summary.finite, summary.zeros = scan.kind, moments.count, scan.zeros + unlisted
     summary.nan, summary.posinf, summary.neginf = scan.nan, scan.posinf, scan.neginf
     summary.masked = scan.masked
-    if (first := scan.first_nonfinite) is not None:
-        if scattered is None:
-            summary.first_nonfinite = first
-        elif scattered.locate is not None:
-            summary.first_nonfinite = scattered.locate(first)
+    if scattered is None:
+        summary.first_nonfinite, summary.first_nan = scan.first_nonfinite, scan.first_nan
+    elif scattered.locate is not None:
+        summary.first_nonfinite = scan.first_nonfinite and scattered.locate(scan.first_nonfinite)
+        summary.first_nan = scan.first_nan and scattered.locate(scan.first_nan)
     return summary
 
 

@@ -228,3 +228,12 @@ def test_a_card_of_a_file_is_headed_by_its_name(tmp_path):
     assert text_of(view._repr_html_()).startswith("a&b.npy float64 3")
     assert text_of(view[1:]._repr_html_()).startswith("a&b.npy[…] float64 2")
     assert text_of(tensor(tmp_path / "all.npz")["w"]._repr_html_()).startswith("all.npz['w'] ")
+
+
+def test_a_nan_after_a_mask_is_located():
+    x = np.triu(np.full((64, 64), -np.inf), 1)
+    x[40, 3] = np.nan
+    for html in (html_of(x), html_of(torch.tensor(x).to_sparse()), html_of({"x": x})):
+        assert "1 NaN at [40, 3] 2,016 −inf, first at [0, 1]" in text_of(html)
+    x[0, 0] = np.nan
+    assert "2 NaN, first at [0, 0] 2,016 −inf 0" in text_of(html_of(x))

@@ -74,6 +74,8 @@ def check(summary, array, mask=False):
     assert summary.zeros == ((wide == 0) & kept).sum()
     bad = np.argwhere(kept & ~good)
     assert summary.first_nonfinite == (tuple(bad[0]) if len(bad) else None)
+    nans = (tuple(index) for index in bad if array[tuple(index)] != array[tuple(index)])
+    assert summary.first_nan == next(nans, None)
     if not good.any():
         assert summary.min is summary.max is summary.mean is summary.std is None
         return
