@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import paddle
+from paddle.jit.dy2static.convert_call_func import convert_call
 from paddle.jit.dy2static.program_translator import StaticFunction
 
 from nbviz.errors import NbvizError
@@ -103,6 +104,9 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
         return target(*args, **kwargs)
 
     with _restored(layers), static_mode(pir=True):
+        for layer in filter(_static_function, layers):
+            # Paddle calls its own layers unconverted, and `to_static` cannot run in static mode.
+            layer.forward = convert_call(layer.forward)
         scopes = _ScopeLog(root) if layers else None
         static = paddle.jit.to_static(entry, full_graph=True, backend=None)
         try:

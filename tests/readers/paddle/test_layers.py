@@ -132,3 +132,41 @@ def test_a_layer_that_cannot_convert_says_so(paddle, x):
     with pytest.raises(nbviz.NbvizError, match="Paddle cannot convert Linear"):
         nbviz.trace(paddle.nn.Linear(5, 2), x)
     assert paddle.in_dynamic_mode()
+
+
+@pytest.mark.parametrize("full_graph", [True, False])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda nn: nn.Linear(2, 2),
+        lambda nn: nn.LayerNorm(2),
+        lambda nn: nn.TransformerEncoderLayer(2, 1, 4, dropout=0),
+    ],
+    ids=["Linear", "LayerNorm", "TransformerEncoderLayer"],
+)
+def test_paddles_own_layers_load_after_to_static(paddle, x, make, full_graph):
+    layer, x = make(paddle.nn), x.reshape([1, 3, 2])
+    expected = layer(x).numpy()
+    spec = [paddle.static.InputSpec([None, 3, 2])]
+    static = paddle.jit.to_static(layer, spec, full_graph=full_graph, backend=None).forward
+    assert nbviz.load(layer).fetches[0].shape == (None, 3, 2)
+    for source in (layer, static, paddle.nn.Sequential(layer)):
+        traced = nbviz.trace(source, x, values="full")
+        np.testing.assert_allclose(traced.fetches[0].read(), expected, atol=1e-5)
+    assert layer.forward is static
+
+
+def test_a_static_layer_within_one_of_paddles_own_is_converted(paddle, x):
+    class Gate(paddle.nn.Layer):
+        @paddle.jit.to_static(full_graph=True, backend=None)
+        def forward(self, x):
+            if x.sum() > 0:
+                return -x
+            return x
+
+    encoder = paddle.nn.TransformerEncoderLayer(3, 1, 4)
+    encoder.norm2 = Gate()
+    for source, scope in ((encoder, ("norm2",)), (encoder.norm2, ())):
+        program = nbviz.trace(source, x.unsqueeze(0))
+        assert [op.scope for op in program.ops if op.type == "if"] == [scope]
+    assert "forward" not in vars(encoder.norm2)
