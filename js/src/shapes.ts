@@ -147,10 +147,18 @@ export function edgeLabels(scene: Scene, { routes, boxes }: Frame): Map<Route, S
       }).length;
     const isFree = (left: number) =>
       !taken.some((other) => other.row === row && other.left < left + width && left < other.right);
-    const [left] = lefts.filter(isFree).sort((a, b) => crossings(a) - crossings(b));
+    const y = box.y + box.height + 12.5;
+    const isInTheOpen = (left: number) =>
+      ![...boxes.values()].some(
+        (b) => b.y < y && y - 9 < b.y + b.height && b.x < left + width && left < b.x + b.width,
+      );
+    const [left] = lefts
+      .filter(isFree)
+      .filter(isInTheOpen)
+      .sort((a, b) => crossings(a) - crossings(b));
     if (left === undefined) continue;
     taken.push({ row, left, right: left + width });
-    labels.set(route, text(content, left, box.y + box.height + 12.5, "shape mono"));
+    labels.set(route, text(content, left, y, "shape mono"));
   }
   return labels;
 }

@@ -10,8 +10,8 @@ MOST_BOXES = 40
 FEWEST_BOXES = 12
 ENOUGH_BOXES = {"part": FEWEST_BOXES, "rest": 7}
 """These forms show more of the same, so they open only while the view is nearly empty."""
-COMFORTABLE = (1500, 1050)
-TOLERABLE = (1900, 1500)
+COMFORTABLE = (1100, 1050)
+TOLERABLE = (1500, 1500)
 """Width and height in pixels. The larger is accepted to reach `FEWEST_BOXES` or the main layer."""
 
 
@@ -30,7 +30,7 @@ def first_view(scene: Scene) -> list[Node]:
             has_sample = node.form == "repeat" and node.children[0].children
             step = [node, node.children[0]] if has_sample else [node]
             more = sum(len(member.children) - 1 for member in step)
-            is_core = node.copies > 0 and node.size > 0.8 * scene.root.size
+            is_core = node.copies > 0 and node.size > 0.7 * scene.root.size
             is_needed = is_core or (is_last_try and boxes < FEWEST_BOXES)
             most_width, most_height = TOLERABLE if is_needed else COMFORTABLE
             width, height = _extent(scene, scene.root, {*opened, *step})

@@ -22,7 +22,7 @@ class Outline:
         self.program = program
         flow = Flow(program, changes, lambda leaves, depth: nest(leaves, depth, tidy))
         self.resolve = flow.resolve
-        self.root = Node("scope", program.name, children=flow.nodes)
+        self.root = group("scope", flow.nodes, program.name)
         _adopt(self.root)
         _place_shape_arithmetic(self.root, flow.shape_leaves)
         if changes:
