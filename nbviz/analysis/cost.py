@@ -10,6 +10,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
+from nbviz.analysis.contraction import chain_flops, einsum_flops
 from nbviz.analysis.kinds import Kind, family, is_gradient, op_kind
 from nbviz.program import Op, Var
 
@@ -65,9 +66,19 @@ def _flops(op: Op) -> int:
 
 
 def _size(var: Var) -> int:
-    if (size := var.size) is None:
+    return _known(var.size)
+
+
+def _known(amount: int | None) -> int:
+    if amount is None:
         raise _Unknown
-    return size
+    return amount
+
+
+def _operand_shapes(op: Op) -> list[list[int]]:
+    if any(var.shape is None for var in op.input_vars):
+        raise _Unknown
+    return [[_dim(var, axis) for axis in range(len(var.shape or ()))] for var in op.input_vars]
 
 
 def _dim(var: Var, axis: int) -> int:
@@ -96,7 +107,14 @@ def _linear(op: Op) -> int:
     attrs, name = op.attrs, family(op.type)
     if name == "einsum":
         return _einsum(op)
-    if name == "dotgeneral":
+    if name in ("chainmatmul", "linalgmultidot", "multidot"):
+        return _known(chain_flops(_operand_shapes(op)))
+    if name in ("linalgmatrixpower", "matrixpower"):
+        power = abs(int(attrs["n"]))  # By repeated squaring.
+        depth = max(power.bit_length() + power.bit_count() - 2, 0) * _dim(_first(op), -1)
+    elif name == "rmatmul":
+        depth = _dim(op.input_vars[1], -1)
+    elif name == "dotgeneral":
         (axes, _), _ = attrs["dimension_numbers"]
         depth = prod(_dim(_first(op), axis) for axis in axes)
     elif name in ("mul", "fc"):
@@ -119,20 +137,9 @@ def _linear(op: Op) -> int:
 
 
 def _einsum(op: Op) -> int:
-    operands, arrow, kept = str(op.attrs["equation"]).replace(" ", "").partition("->")
-    terms = operands.split(",")
-    if len(terms) == 1:
+    if len(op.input_vars) == 1:
         return 0 if _size(_first(op)) == _size(_result(op)) else _size(_first(op))
-    if len(terms) > 2:
-        raise _Unknown  # The cost depends on the order that the framework picks.
-    before, _, after = terms[0].partition("...")
-    axes = {label: axis for axis, label in enumerate(before)}
-    axes |= {label: axis - len(after) for axis, label in enumerate(after)}
-    summed = [axis for label, axis in axes.items() if label in terms[1] and label not in kept]
-    if arrow and "..." in terms[0] and "..." not in kept:
-        raise _Unknown
-    depth = prod(_dim(op.input_vars[0], axis) for axis in summed)
-    return (2 * depth if depth > 1 else 1) * _size(_result(op))
+    return _known(einsum_flops(str(op.attrs["equation"]), _operand_shapes(op)))
 
 
 def _conv(op: Op) -> int:

@@ -29,9 +29,10 @@ Kind = Literal[
 # Names are spelled as `family` returns them: `Conv2D`, `conv3d` and `conv_` are all `conv`.
 _NAMES: dict[Kind, str] = {
     "linear": """
-        addbmm addmm addmv baddbmm bilinear bmm dot dotgeneral einsum fc fusedgemm
-        fusedgemmepilogue fusedmatmul gemm groupedmatmul groupedmm inner intmm linear matmul
-        matmulinteger matmulnbits mm mv qlinearmatmul scaledmm tensordot vdot""",
+        addbmm addmm addmv baddbmm bilinear bmm chainmatmul dot dotgeneral einsum fc fusedgemm
+        fusedgemmepilogue fusedmatmul gemm groupedmatmul groupedmm inner intmm linalgmatmul
+        linalgmatrixpower linalgmultidot linear matmul matmulinteger matmulnbits matrixpower mm
+        multidot mv qlinearmatmul rmatmul scaledmm tensordot vdot""",
     "conv": """
         conv convgeneraldilated convinteger convolution convtranspose deformableconv deformconv
         depthwiseconv depthwiseconvtranspose fusedconv qlinearconv""",
