@@ -155,8 +155,11 @@ def _statistics(summary: Summary) -> str:
     cells = []
     for name, value in shown.items():
         title = f' title="{exact[name]}"' if name in exact else ""
-        cells += [markup.muted(name), f"<span{title}>{value}</span>"]
-    return markup.grid(cells, 4, "column-gap:12px")
+        label = f'<span style="display:inline-block;width:7ch;{markup.MUTED}">{name}</span>'
+        cells.append(f"<span>{label}<span{title}>{value}</span></span>")
+    # Two blocks, so that long numbers move the second one down instead of out of sight.
+    blocks = (markup.grid(cells[at::2], 1, "") for at in range(2))
+    return markup.row(list(blocks), 12)
 
 
 def _notes(summary: Summary, pooled: bool) -> list[str]:

@@ -20,20 +20,23 @@ _PALETTE = b"".join(colors.PALETTE)
 _MAX_RINGS = 4
 _GAP = 6
 _LINE = 13
+_DIGIT = 6.8
+"""Room for a character of a caption, in the widest of the usual fonts."""
 
 
 def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool) -> str:
     facets, rows, columns = layout.grid
     rooms = ((256, 192), (288, 256)) if compact else ((512, 256), (512, 320))
     room = rooms[facets > 1]
-    across = _facets_across(layout, *room)
+    captions = _captions(painting, layout) if facets > 1 else [[]]
+    longest = max((len(line) for caption in captions for line in caption), default=0)
+    caption_width = round(_DIGIT * longest)
+    across = min(_facets_across(layout, *room), max(1, room[0] // (caption_width + _GAP)))
     down = -(-facets // across)
     cell = _cell_size(layout, room[0] // across - (across > 1) * _GAP, room[1] // down)
     width, height = round(columns * cell[0]), round(rows * cell[1])
-    captions = _captions(painting, layout) if facets > 1 else [[]]
-    longest = max((len(line) for caption in captions for line in caption), default=0)
-    pitch_x = max(width, round(5.6 * longest)) + _GAP
-    top = _LINE * len(captions[0])
+    pitch_x = max(width, caption_width) + _GAP
+    top = _LINE * max(map(len, captions))
     pitch_y = top + height + _GAP
     corners = [(at % across * pitch_x, at // across * pitch_y + top) for at in range(facets)]
 
@@ -130,7 +133,8 @@ def _captions(painting: Painting, layout: Layout) -> list[list[str]]:
     if len(painting.scales) > 1:
         for caption, scale in zip(captions, painting.scales, strict=True):
             low, high = _ends(scale)
-            caption.append(f"±{high}" if scale.low == -scale.high else f"{low}…{high}")
+            ends = [f"±{high}"] if scale.low == -scale.high else [f"{low}…", high]
+            caption += ends if len(low + high) > 12 else ["".join(ends)]
     return captions
 
 

@@ -64,6 +64,7 @@ def grid(cells: list[str], columns: int, style: str) -> str:
 def axis_labels(labels: list[str], width: int) -> str:
     """Labels spread along the bottom of a picture."""
     style = f"display:inline-flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
+    style += ";flex-wrap:wrap"
     spans = "".join(f"<span>{label}</span>" for label in labels)
     return f'<div style="{style};font-size:11px;{MUTED}">{spans}</div>'
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from nbviz.tensors.painting import Painting
 from nbviz.tensors.source import Array
 
 _TINTS = [colors.css(color, 0.5) for color in range(len(colors.PALETTE))]
+_CHARACTER, _PADDING, _LABEL = 7.25, 11, 30
+"""Widths in pixels."""
 
 
 def fits_as_numbers(layout: Layout, kind: Kind | None, compact: bool) -> bool:
@@ -33,18 +36,24 @@ def number_table(
     items: Array, painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool
 ) -> str:
     facets, rows, columns = layout.sizes
-    cells = _cells(items.transpose(layout.order).reshape(-1), painting)
+    cells, longest = _cells(items.transpose(layout.order).reshape(-1), painting)
+    room = 288 if compact else 800
+    if facets > 1:
+        room -= round(_CHARACTER * len(facet_label(layout, facets - 1)))
+    across = max(1, int((room - _LABEL) // (longest * _CHARACTER + _PADDING)))
     if facets == rows == 1:
-        return _vector(cells, 4 if compact else 8)
+        return _vector(cells, min(across, 4 if compact else 8))
     tables = []
-    for facet in range(facets):
-        parts = [markup.muted(label) for label in ("", *map(str, range(columns)))]
+    # Columns that have no room go on in another table.
+    for facet, first in product(range(facets), range(0, columns, across)):
+        shown = range(first, min(first + across, columns))
+        parts = [markup.muted(label) for label in ("", *map(str, shown))]
         for row in range(rows):
             start = (facet * rows + row) * columns
-            parts += [markup.muted(f"{row}&nbsp;"), *cells[start : start + columns]]
+            parts += [markup.muted(f"{row}&nbsp;"), *(cells[start + at] for at in shown)]
         if facets > 1:
             parts[0] = f"<b>[{facet_label(layout, facet)}]</b>"
-        tables.append(_grid(parts, columns + 1))
+        tables.append(_grid(parts, len(shown) + 1))
     titles = zip(("facets", "rows", "columns"), layout.groups, strict=True)
     axes = " · ".join(f"{title}: {axis_title(group, names)}" for title, group in titles if group)
     body = markup.row(tables, 16, "flex-start") + markup.note(axes)
@@ -60,7 +69,8 @@ def _vector(cells: list[str], across: int) -> str:
     return _grid(parts, across + 1)
 
 
-def _cells(items: Array, painting: Painting) -> list[str]:
+def _cells(items: Array, painting: Painting) -> tuple[list[str], int]:
+    """The cells, and the length of the longest number."""
     values = items.tolist()
     scale = painting.scales[0] if painting.scales else None
     digits = max(4, digits_between(scale.low, scale.high)) if scale else 4
@@ -68,17 +78,18 @@ def _cells(items: Array, painting: Painting) -> list[str]:
         isinstance(value, float) and value.is_integer() and abs(value) < 1e6 for value in values
     ):
         values = [int(value) for value in values]
-    cells = []
+    cells, longest = [], 2
     tints = painting.colors.reshape(-1).tolist()
     for item, value, tint in zip(np.asarray(items), values, tints, strict=True):
         if value is None:
             cells.append(markup.muted("--"))
             continue
         text = own_precision(item) if len(values) == 1 else format_number(value, digits)
+        longest = max(longest, len(text))
         title = f' title="{own_precision(item)}"' if isinstance(value, float) else ""
         style = f"padding:1px 5px;background-color:{_TINTS[tint]}"
         cells.append(f'<span{title} style="{style}">{text}</span>')
-    return cells
+    return cells, longest
 
 
 def _grid(cells: list[str], columns: int) -> str:

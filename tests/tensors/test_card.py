@@ -237,3 +237,31 @@ def test_a_nan_after_a_mask_is_located():
         assert "1 NaN at [40, 3] 2,016 −inf, first at [0, 1]" in text_of(html)
     x[0, 0] = np.nan
     assert "2 NaN, first at [0, 0] 2,016 −inf 0" in text_of(html_of(x))
+
+
+CUT_OFF = """() => [...document.querySelectorAll("section, section div, section svg")]
+    .filter(box => box.checkVisibility() && (box instanceof SVGElement
+        ? [...box.querySelectorAll("text")].some(text =>
+            text.getBoundingClientRect().right > box.getBoundingClientRect().right + 0.5)
+        : box.scrollWidth > box.clientWidth + 1))
+    .map(box => box.textContent)"""
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_no_number_is_cut_off(page, compact):
+    cards = []
+    for shape in [(3,), (12,), (2, 4), (2, 2, 4), (8, 10), (1000,), (50, 50), (12, 20, 20)]:
+        steps = np.arange(math.prod(shape)).reshape(shape)
+        unlike = (100.0 ** (np.arange(shape[0]) % 9) * (1 + steps.T * 1e-12)).T
+        for x in (2**62 + steps, -(2**62) - steps, -1e-200 * (1 + steps * 1e-15), unlike, -unlike):
+            html = card_html(summarize(x), compact=compact)
+            # Pictures are unpacked, so that their captions can be measured.
+            cards.append(
+                re.sub(
+                    '<img [^>]*?src="data:image/svg.xml,([^"]*)">', lambda m: unquote(m[1]), html
+                )
+            )
+    width = 296 if compact else 900
+    page.set_content("".join(f'<section style="width:{width}px">{c}</section>' for c in cards))
+    assert page.evaluate(CUT_OFF) == []
+    assert "4.6116860184273879e18" in page.locator("section").first.inner_text()
