@@ -81,9 +81,11 @@ def bars(histogram: Histogram, width: int, height: int) -> str:
         [f"M{at} 0v{int(count * factor) + 1}" for at, count in enumerate(counts, sides[0]) if count]
     )
     body = f"<path stroke='#7c8db5' d='{path}'/>"
-    for present, at, color in ((sides[0], 0, colors.UNDER), (sides[1], slots - 1, colors.OVER)):
-        if present:
-            body += f"<path stroke='#{colors.PALETTE[color][:3].hex()}' d='M{at} 0v4'/>"
+    ends = (histogram.below, 0, colors.UNDER), (histogram.above, slots - 1, colors.OVER)
+    for count, at, color in ends:
+        if count:
+            bar = f"M{at} 0v{min(max(4, int(count * factor)), height)}"
+            body += f"<path stroke='#{colors.PALETTE[color][:3].hex()}' d='{bar}'/>"
     step = width / slots
     flip = f"matrix({step:.4g} 0 0 -1 {step / 2:.4g} {height})"
     group = f"<g transform='{flip}' stroke-width='.88'>{body}</g>"

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from nbviz.tensors.bulk import without_fills
 from nbviz.tensors.source import Array
 
 ScaleName = Literal["auto", "shared", "facet", "full"]
@@ -16,7 +17,7 @@ SCALE_NAMES = get_args(ScaleName)
 # A colour is an index into PALETTE: first a ramp from blue through clear to red, then these.
 _HALF = 15
 _RAMP = 2 * _HALF + 1
-UNDER, OVER, NAN, POSINF, NEGINF, BLANK, MIXED, FIRST_CATEGORY = range(_RAMP, _RAMP + 8)
+UNDER, OVER, NAN, POSINF, NEGINF, BLANK, MIXED, FAINT, FIRST_CATEGORY = range(_RAMP, _RAMP + 9)
 ZERO, TRUE = _HALF, 2
 MAX_CATEGORIES = 10
 
@@ -34,9 +35,9 @@ def _ramp(position: float) -> bytes:
 
 PALETTE = [
     *(_ramp(step / _HALF) for step in range(-_HALF, _HALF + 1)),
-    # UNDER to MIXED.
+    # UNDER to FAINT.
     *map(bytes.fromhex, ["00d5e8ff", "ffc400ff", "e800e8ff", "7c3aedff", "14a08990"]),
-    *map(bytes.fromhex, ["9a9462ff", "e69f3cff"]),
+    *map(bytes.fromhex, ["9a9462ff", "e69f3cff", "6b7686ff"]),
     # Categories, in the Tableau 10 colours.
     *map(bytes.fromhex, ["4e79a7ff", "f28e2bff", "59a14fff", "e15759ff", "76b7b2ff"]),
     *map(bytes.fromhex, ["edc948ff", "9c755fff", "b07aa1ff", "ff9da7ff", "bab0acff"]),
@@ -97,6 +98,8 @@ def fit_scale(values: Array, *, robust: bool = True) -> Scale:
     if not values.size:
         return Scale.between(0.0, 0.0)
     values.sort()
+    if robust and (rest := values[without_fills(values)]).any():
+        values = rest
     low, high = values.item(0), values.item(-1)
     # Zeros say nothing about the size of the other values, however many there are.
     nonzero = values[values != 0] if low <= 0 <= high else values

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbviz.tensors.bulk import without_fills
 from nbviz.tensors.source import Array
 
 BINS = 32
@@ -30,18 +31,20 @@ def make_histogram(sample: Array, low: float, high: float, count: int) -> Histog
         sample = np.concatenate(
             [np.array([low], sample.dtype), sample, np.array([high], sample.dtype)]
         )
-    below = above = 0
+    size, below = sample.size, 0
+    rest = without_fills(sample)
+    if sample.item(rest.start) < sample.item(rest.stop - 1):
+        sample, below = sample[rest], rest.start
     if sample.size >= BINS:
         trim = 1 + sample.size // 1000
         start, stop = sample.item(trim), sample.item(-1 - trim)
         reach = 2 * (stop - start)
-        if reach and start - low > reach:
-            below = int(sample.searchsorted(start - reach))
-            low = sample.item(below)
-        if reach and high - stop > reach:
-            above = sample.size - int(sample.searchsorted(stop + reach, "right"))
-            high = sample.item(-1 - above)
-        sample = sample[below : sample.size - above]
+        if reach and start - sample.item(0) > reach:
+            outliers = int(sample.searchsorted(start - reach))
+            sample, below = sample[outliers:], below + outliers
+        if reach and sample.item(-1) - stop > reach:
+            sample = sample[: sample.searchsorted(stop + reach, "right")]
+    low, high, above = sample.item(0), sample.item(-1), size - below - sample.size
     if isinstance(low, int) and isinstance(high, int):
         width = (high - low) // BINS + 1  # Each bin spans equally many integers.
         edges = np.array(range(low + width, high + 1, width), sample.dtype)

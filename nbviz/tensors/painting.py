@@ -52,7 +52,11 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
                 painted = scales[0].paint(cells)
             else:
                 painted = np.stack(list(map(Scale.paint, scales, cells)))
+        if option == "auto" and 0.9 * summary.finite < summary.zeros:
+            # Among zeros, what matters most is where the other values are.
+            painted[(painted == colors.ZERO) & (cells != 0)] = colors.FAINT
         names |= {
+            colors.FAINT: "small, not zero",
             colors.NAN: "NaN",
             colors.POSINF: "+inf",
             colors.NEGINF: "−inf",

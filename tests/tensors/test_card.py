@@ -265,3 +265,34 @@ def test_no_number_is_cut_off(page, compact):
     page.set_content("".join(f'<section style="width:{width}px">{c}</section>' for c in cards))
     assert page.evaluate(CUT_OFF) == []
     assert "4.6116860184273879e18" in page.locator("section").first.inner_text()
+
+
+@pytest.mark.parametrize("fill", [np.finfo(np.float32).min, -1e9, -1e4, np.finfo(np.float32).max])
+@pytest.mark.parametrize("size", [16, 64, 1024])
+def test_a_mask_washes_out_nothing(pixels, fill, size):
+    scores, masked = noise(size, size), ~np.tri(size, dtype=bool)
+    x = scores + masked * np.float32(fill) if fill < 0 else np.where(masked, fill, scores)
+    picture = pixels(html_of(x))
+    upper = ~np.tri(len(picture), dtype=bool)
+    assert (picture[upper] == tuple(colors.PALETTE[colors.UNDER + bool(fill > 0)])).all()
+    assert np.median(picture[upper.T][:, 3]) > 60
+    histogram = summarize(x).histogram
+    assert -6 < histogram.low < -1 and 1 < histogram.high < 6
+    aside = histogram.below + histogram.above
+    assert aside / (aside + sum(histogram.counts)) == pytest.approx(masked.mean(), abs=0.02)
+
+
+def test_masks_that_add_up_and_large_values_that_are_no_mask():
+    x = noise(64, 64) - 1e9 * np.tri(64).T - 1e9 * (np.arange(64) > 20)
+    assert summarize(x).histogram.low > -6
+    for x in (noise(64, 64) * 1e9, noise(64, 64) - 1e9, np.tri(64) * -1e9):
+        assert "the scale" not in html_of(x)
+
+
+@pytest.mark.parametrize("largest", [100, 1e6])
+def test_no_value_is_lost_among_zeros(pixels, largest):
+    x = np.zeros((512, 512))
+    x[4, 4], x[100, 400], x[300, 300] = 1, largest, 1e-3
+    picture = pixels(html := html_of(x))
+    assert np.argwhere(picture[..., 3] == 255).tolist() == [[1, 1], [25, 100], [75, 75]]
+    assert unquote(html).count("<circle") == 3
