@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nbviz.tensors.adapters import open_tensor
+from nbviz.tensors.bulk import median_magnitude, without_fills
 from nbviz.tensors.dtypes import Kind
 from nbviz.tensors.formatting import digits_between, format_count, format_number, own_precision
 from nbviz.tensors.histogram import Histogram, make_histogram
@@ -52,6 +53,8 @@ class Summary:
     max: float | None = None
     mean: float | None = None
     std: float | None = None
+    typical: float = 0.0
+    """The median magnitude in the histogram's sample, without zeros and the fills of masks."""
     finite: int = 0
     nan: int = 0
     posinf: int = 0
@@ -138,6 +141,7 @@ def summarize_source(
     with np.errstate(all="ignore"):
         scan = Scan(values, layout, PARTIAL_SIZE if summary.partial else None)
         sample, moments = scan.sorted_sample(), scan.moments
+        summary.typical = median_magnitude(sample[without_fills(sample)])
         if moments.low < moments.high and scan.kind != "bool":
             summary.histogram = make_histogram(sample, moments.low, moments.high, moments.count)
         if scattered is None:

@@ -60,6 +60,17 @@ class Runs:
         return found[0] if found and found[1].difference else None
 
     @property
+    def agreement(self) -> str:
+        """What to say if no value differs."""
+        pairs = [
+            (old, var.summary)
+            for var, found in self._verdicts.items()
+            if found and (old := found[0].summary) and var.summary
+        ]
+        limits = f" beyond {self._tolerance.text(pairs)}" if pairs else ""
+        return f"No traced value differs{limits}"
+
+    @property
     def method(self) -> str:
         """How the values so far were compared."""
         if not any(self._verdicts.values()):

@@ -66,7 +66,7 @@ class Diff:
 
     def _compare_runs(self, runs: Runs, twins: dict[Op, Op], changes: dict[Op, Change]) -> None:
         self._first = first = runs.first_divergence()
-        self.notes.append(f"{first.where if first else 'No traced value differs'}. {runs.method}")
+        self.notes.append(f"{first.where if first else runs.agreement}. {runs.method}")
         for op in self.changed:
             for slot, var in named_operands(op.outputs).items():
                 if old := runs.differing(var):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
@@ -46,10 +46,20 @@ class Tolerance:
                 raise NbvizError(f"{name} must be a finite number, zero or more, not {value!r}")
 
     def limits(self, before: Summary, after: Summary) -> tuple[float, float]:
-        rtol = self.rtol
-        if rtol is None:
-            rtol = max(_default_rtol(before.dtype), _default_rtol(after.dtype))
+        rtol = self._rtol(before, after)
         return rtol, rtol * _typical_size(before) if self.atol is None else self.atol
+
+    def text(self, pairs: Iterable[tuple[Summary, Summary]]) -> str:
+        """The limits for these pairs. A default `atol` as a number would tell of the values."""
+        rtols = sorted({self._rtol(*pair) for pair in pairs})
+        rtol = " or ".join(f"{rtol:g}" for rtol in rtols) + " (by dtype)" * (len(rtols) > 1)
+        atol = "rtol × each tensor's typical size" if self.atol is None else f"{self.atol:g}"
+        return f"rtol {rtol} and atol {atol}"
+
+    def _rtol(self, before: Summary, after: Summary) -> float:
+        if self.rtol is not None:
+            return self.rtol
+        return max(_default_rtol(before.dtype), _default_rtol(after.dtype))
 
 
 class Verdict(NamedTuple):
@@ -199,10 +209,8 @@ def _default_rtol(dtype: str) -> float:
 
 
 def _typical_size(summary: Summary) -> float:
-    """The root mean square, but no more than the largest value where a mask dwarfs the rest."""
-    size, top = math.hypot(summary.mean or 0, summary.std or 0), abs(summary.max or 0)
-    is_masked = (summary.min or 0) < -1000 * max(top, 1)
-    return min(size, top) if is_masked else size
+    """The root mean square, as far as most values bear it out: outliers and masks do not count."""
+    return min(math.hypot(summary.mean or 0, summary.std or 0), 4 * summary.typical)
 
 
 def _became(before: complex, after: complex) -> str:

@@ -128,3 +128,29 @@ def test_bad_requests():
     for bad in (-1, float("nan"), "0.1"):
         with pytest.raises(nbviz.NbvizError, match="rtol must be"):
             diff(plain, plain, rtol=bad)
+
+
+@pytest.mark.parametrize("full", [True, False])
+def test_an_outlier_hides_no_difference(full):
+    for small in (0, 1):
+        assert divergence(np.float32([1e6, small]), np.float32([1e6, 20]), full=full) is not None
+    for outliers in (np.s_[0, 0], np.s_[0], np.s_[:, :8]):
+        before = np.random.default_rng(0).normal(size=(64, 64))
+        before[outliers] = 2000
+        after = before.copy()
+        after[1:] += 1
+        assert divergence(before, before.astype(ml_dtypes.bfloat16), full=full) is None
+        assert divergence(before, after.astype(ml_dtypes.bfloat16), full=full) is not None
+
+
+@given(arrays(np.int16, st.integers(0, 20), elements=st.integers(-50, 50)))
+def test_the_typical_size_is_the_median_magnitude(array):
+    sizes = np.abs(array[array != 0])
+    expected = np.quantile(sizes, 0.5, method="lower") if sizes.size > 1 else 0
+    assert summarize(array).typical == expected
+
+
+def test_agreement_states_its_tolerance():
+    program = with_result(np.float32([1, 2]))
+    assert "beyond rtol 3e-05 and atol rtol × each" in diff(program, program).notes[-1]
+    assert "beyond rtol 0.1 and atol 2." in diff(program, program, rtol=0.1, atol=2).notes[-1]
