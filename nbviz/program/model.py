@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from nbviz.errors import NbvizError
-from nbviz.program.builder import Operands, bind_inputs, bind_outputs, new_var
+from nbviz.errors import InvalidProgramError, NbvizError
+from nbviz.program.builder import (
+    Operands,
+    Shape,
+    bind_inputs,
+    bind_outputs,
+    listed,
+    names_by_slot,
+    new_var,
+)
 from nbviz.program.validate import validate
-from nbviz.program.var import Dim, Role, Var
+from nbviz.program.var import Role, Var
 
 if TYPE_CHECKING:
     import graphviz
@@ -44,6 +52,8 @@ class Op:
     """Unique in the program and the same on every load. `Block.add` sets it."""
     defaults: Mapping[str, Any] | None = None
     """What attributes mean when they are left out, where the format says."""
+    own_desc: Any = None
+    """A live Paddle op's own message, where its program has another one for it."""
 
     @property
     def input_vars(self) -> list[Var]:
@@ -83,6 +93,8 @@ class Block:
     """The reader's own record of this block."""
     read_names: set[str] = field(default_factory=set)
     """Names that `append_op` has read, so that a later write makes a new value."""
+    own_desc: Any = None
+    """A live Paddle block's own message, where its program has another one for it."""
 
     def add(self, op: Op) -> Op:
         """Append an op whose operands are already the right `Var` objects."""
@@ -93,6 +105,7 @@ class Block:
                 var.producer = op
                 self.vars[var.name] = var
         self.ops.append(op)
+        self.own_desc = None
         return op
 
     def find_var(self, name: str) -> Var | None:
@@ -105,13 +118,13 @@ class Block:
     def create_var(
         self,
         name: str,
-        shape: Iterable[Dim] | None = None,
+        shape: Shape = None,
         dtype: Any = None,
         *,
         role: Role = "value",
         value: Any = None,
     ) -> Var:
-        """Declare a value. An array given as `value` also supplies the shape and dtype."""
+        """Declare a value. An array, list or number as `value` also gives the shape and dtype."""
         return new_var(self, name, shape, dtype, role, value)
 
     def append_op(
@@ -122,13 +135,16 @@ class Block:
         attrs: Mapping[str, Any] | None = None,
         *,
         scope: str | Sequence[str] = (),
-        blocks: Sequence[Block] = (),
+        blocks: Block | Sequence[Block] = (),
     ) -> Op:
         """Append an op. Operands are `Var`s or names, and a read sees the latest write."""
-        path = (scope,) if isinstance(scope, str) else tuple(scope)
-        reads = bind_inputs(self, type, inputs)
-        writes = bind_outputs(self, outputs)
-        return self.add(Op(type, reads, writes, dict(attrs or {}), path, list(blocks)))
+        if not isinstance(attrs, Mapping | None):
+            raise InvalidProgramError(f"the attrs of {type} must be a dict, not {attrs!r}")
+        path = tuple(map(str, listed(scope)))
+        bodies = [self.program._block(body) for body in listed(blocks)]
+        read, written = names_by_slot(type, inputs, "X"), names_by_slot(type, outputs, "Out")
+        reads, writes = bind_inputs(self, type, read), bind_outputs(self, written)
+        return self.add(Op(type, reads, writes, dict(attrs or {}), path, bodies))
 
     def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
         """The text that Paddle's method of this name gives."""
@@ -163,11 +179,18 @@ class Program:
     def global_block(self) -> Block:
         return self.blocks[0]
 
-    def create_block(self, parent: Block | None = None, label: str = "") -> Block:
+    def create_block(self, parent: Block | int | None = None, label: str = "") -> Block:
         """Add a body, to be passed in the `blocks` of an op of `parent`."""
-        block = Block(self, len(self.blocks), 0 if parent is None else parent.idx, label)
+        block = Block(self, len(self.blocks), self._block(parent or 0).idx, label)
         self.blocks.append(block)
         return block
+
+    def _block(self, given: Block | int) -> Block:
+        if isinstance(given, Block) and given.program is self:
+            return given
+        if isinstance(given, int) and 0 <= given < len(self.blocks):
+            return self.blocks[given]
+        raise InvalidProgramError(f"{given!r} is not a block of {self.name}, nor the idx of one")
 
     @property
     def ops(self) -> list[Op]:
@@ -185,7 +208,9 @@ class Program:
         """Add a note for each of the first few reasons why parameters have no values."""
         reasons = Counter(var.absent for var in self.parameters if var.absent)
         for reason, count in reasons.most_common(3):
-            self.notes.append(f"No values for {count} of {len(self.parameters)} weights: {reason}.")
+            total = len(self.parameters)
+            weights = f"{count} of {total} weights" if total > 1 else "the only weight"
+            self.notes.append(f"No values for {weights}: {reason}.")
 
     def nan_origin(self) -> Op | None:
         """The op at which NaN first arose in a trace, if any did."""

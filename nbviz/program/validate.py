@@ -30,7 +30,11 @@ class _Checker:
 
     def check(self) -> None:
         program = self.program
+        for field in ("feeds", "fetches", "parameters"):
+            self.check_list(f"program.{field}", getattr(program, field))
         for position, block in enumerate(program.blocks):
+            self.check_list(f"the args of block {position}", block.args)
+            self.check_list(f"the results of block {position}", block.results)
             if block.idx != position:
                 raise self.error(f"block {block.idx} is at position {position}")
         self.check_block(program.global_block(), parent_idx=-1, depth=0)
@@ -41,6 +45,14 @@ class _Checker:
         self.check_reads("the fetch list", program.fetches)
         if len(set(program.parameters)) != len(program.parameters):
             raise self.error("a parameter is listed twice")
+
+    def check_list(self, subject: str, members: object) -> None:
+        if not isinstance(members, list | tuple):
+            raise self.error(f"{subject} must be a list of Vars, not {members!r}")
+        for member in members:
+            if not isinstance(member, Var):
+                hint = f"; use program.var({member!r})" if isinstance(member, str) else ""
+                raise self.error(f"{member!r} in {subject} is not a Var{hint}")
 
     def check_block(self, block: Block, parent_idx: int, depth: int) -> None:
         if depth > MAX_BLOCK_DEPTH:

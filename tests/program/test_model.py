@@ -22,6 +22,39 @@ def test_a_program_is_built_by_name():
     assert program.var("y").producer is op
 
 
+@pytest.mark.parametrize(
+    ("arguments", "shape", "dtype", "elements"),
+    [
+        ({"shape": 3}, (3,), None, None),
+        ({"shape": "batch"}, ("batch",), None, None),
+        ({"shape": np.array([2, -1])}, (2, None), None, None),
+        ({"value": [1, 2.0]}, (2,), "float64", [1, 2]),
+        ({"value": [1], "dtype": float}, (1,), "float64", [1]),
+        ({"value": 2.0}, (), "float64", 2),
+        ({"value": [[1], [0]], "dtype": np.float16}, (2, 1), "float16", [[1], [0]]),
+        ({"value": [1, 2], "shape": "n"}, ("n",), "int64", [1, 2]),
+    ],
+)
+def test_shapes_and_values_may_be_plain_python(arguments, shape, dtype, elements):
+    var = Program().global_block().create_var("w", **arguments)
+    assert (var.shape, var.dtype) == (shape, dtype)
+    assert (var.read and var.read().tolist()) == elements
+    assert elements is None or (var.read().dtype, var.summary.max) == (dtype, np.max(elements))
+
+
+def test_one_thing_needs_no_list_and_none_is_left_out():
+    program = Program()
+    top = program.global_block()
+    x = top.create_var("x")
+    body = program.create_block(0)
+    inner = program.create_block(body.idx)
+    body.append_op("if", blocks=inner)
+    op = top.append_op("while", ["x", None], [None, "y"], scope=("layer", 0), blocks=body)
+    program.validate()
+    assert (op.input_vars, op.output_vars) == ([x], [program.var("y")])
+    assert (op.scope, op.blocks, inner.parent_idx) == (("layer", "0"), [body], 1)
+
+
 NAMES = st.sampled_from("abc")
 
 
@@ -67,6 +100,18 @@ def test_a_body_reads_outer_values_and_its_reads_count():
         (lambda block: block.create_var("x"), "already has a variable named 'x'"),
         (lambda block: block.create_var("v", role="weight"), "role of 'v'"),
         (lambda block: block.append_op("relu", "lost", "y"), "relu reads 'lost'"),
+        (lambda block: block.create_var(1), "must be text, not 1"),
+        (lambda block: block.create_var("v", [2.5]), "dimension of 'v' .* not 2.5"),
+        (lambda block: block.create_var("v", value=[[1], [1, 2]]), "value of 'v' is not an array"),
+        (lambda block: block.create_var("v", value={}), "value of 'v' is not an array"),
+        (lambda block: block.create_var("v", 3, value=np.eye(3)), r"shape \(3,\), but .*\(3, 3\)"),
+        (lambda block: block.create_var("v", 3, value=[1, 2]), r"shape \(3,\), but .*\(2,\)"),
+        (lambda block: block.append_op("add", ["x", 2], "y"), "operands of add .* not int"),
+        (lambda block: block.append_op("add", "x", np.ones(2)), "operands of add"),
+        (lambda block: block.append_op("add", "x", "y", [1]), "attrs of add must be a dict"),
+        (lambda block: block.append_op("if", blocks="then"), "'then' is not a block"),
+        (lambda block: block.program.create_block(1), "1 is not a block"),
+        (lambda block: block.program.create_block(Program().global_block()), "is not a block"),
         (lambda block: block.program.var("lost"), "no variable named 'lost'"),
     ],
 )
@@ -96,6 +141,10 @@ def nest(program, depth):
         (lambda p: p.global_block().add(Op("again", outputs={"Out": [p.var("y")]})), "producer"),
         (lambda p: p.parameters.extend([Var("w")] * 2), "listed twice"),
         (lambda p: p.ops[0].blocks.append(p.global_block()), "another op"),
+        (lambda p: p.feeds.append("x"), r"'x' in program.feeds .* program.var\('x'\)"),
+        (lambda p: p.fetches.append("z"), "'z' in program.fetches is not a Var"),
+        (lambda p: setattr(p, "fetches", p.var("z")), "program.fetches must be a list"),
+        (lambda p: p.create_block().results.append("y"), "'y' in the results of block 1"),
         (lambda p: nest(p, 70), "nested more than 64"),
     ],
 )
