@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nbviz.errors import NbvizError
+from nbviz.program.builder import listed
 from nbviz.program.model import Block, Op
 
 
@@ -37,9 +38,9 @@ class _Port(NamedTuple):
         return target is self.value or getattr(target, "name", target) == self.name
 
 
-def has_feed_operators(block: Any, feed_targets: Iterable[Any], feed_holder_name: str) -> bool:
+def has_feed_operators(block: Any, feed_targets: Any, feed_holder_name: str) -> bool:
     """Whether the block has feed ops. Raises if it has some that do not match the targets."""
-    targets = list(feed_targets)
+    targets = _targets(feed_targets)
     ports = list(_ports(block, "feed", fetching=False))
     for port in ports:
         _check_holder(port, feed_holder_name, "feed")
@@ -51,10 +52,10 @@ def has_feed_operators(block: Any, feed_targets: Iterable[Any], feed_holder_name
 
 
 def has_fetch_operators(
-    block: Any, fetch_targets: Iterable[Any], fetch_holder_name: str, fetch_op: str = "fetch"
+    block: Any, fetch_targets: Any, fetch_holder_name: str, fetch_op: str = "fetch"
 ) -> bool:
     """Whether the block has fetch ops. Raises if it has some that do not match the targets."""
-    targets = list(fetch_targets)
+    targets = _targets(fetch_targets)
     ports = list(_ports(block, fetch_op.removeprefix("pd_op."), fetching=True))
     for port in ports:
         _check_holder(port, fetch_holder_name, "fetch")
@@ -100,7 +101,16 @@ def _check_holder(port: _Port, holder_name: str, kind: str) -> None:
         )
 
 
+def _targets(given: Any) -> list[Any]:
+    # Iterating over one of Paddle's variables would add slice ops to its program.
+    return [given] if hasattr(given, "stop_gradient") else listed(given)
+
+
 def _ports(block: Any, op_type: str, fetching: bool) -> Iterator[_Port]:
+    if hasattr(block, "global_block"):
+        block = block.global_block()
+    if not hasattr(block, "ops"):
+        raise FeedFetchError(f"block must be a block or a program, not {type(block).__name__}")
     ours = isinstance(block, Block)
     if ours and block.program.format.startswith("Paddle PIR"):
         return _loaded_pir_ports(block, op_type, fetching)

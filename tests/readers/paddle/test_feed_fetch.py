@@ -128,3 +128,19 @@ def test_inconsistent_ports_are_flagged_and_not_run(paddle, static, ports, probl
                 nbviz.trace(programs.main, (np.ones(1),) * len(program.feeds))
         else:
             assert [var.name for var in program.fetches] == ["a", "b"]
+
+
+def test_a_program_stands_for_its_block_and_one_target_needs_no_list(paddle, programs):
+    if programs.legacy:
+        target = legacy_block(paddle, programs, [("feed", "a", 0), ("fetch", "a", 0)]).var("a")
+    else:
+        target = paddle.static.data("a", [1], "float32")
+        paddle._pir_ops.fetch(target, "a", 0)
+    for program in (programs.main, nbviz.load(programs.main)):
+        for check, holder in ((has_feed_operators, "feed"), (has_fetch_operators, "fetch")):
+            assert check(program, target, holder) is check(program, "a", holder) is True
+            with pytest.raises(nbviz.FeedFetchError, match="does not have a variable"):
+                check(program, "ab", holder)
+    assert len(programs.main.global_block().ops) == 2
+    with pytest.raises(nbviz.FeedFetchError, match="a block or a program, not str"):
+        has_fetch_operators("model.pdmodel", [target], "fetch")
