@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from types import ModuleType
 from typing import Any
@@ -42,15 +42,20 @@ def bind_feeds(feeds: list[Var], call: Call) -> dict[Var, NDArray[Any]]:
     return {var: _checked(var, given[var.name]) for var in feeds}
 
 
+def split_feeds(call: Call) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
+    """The feeds by position and by name. A lone dict among the args is by name."""
+    if len(call.args) == 1 and isinstance(call.args[0], dict) and not call.kwargs:
+        return (), call.args[0]
+    return call.args, call.kwargs
+
+
 def feeds_by_name(feeds: list[Var], call: Call) -> dict[str, Any]:
     takes = f"the program takes {', '.join(map(_describe, feeds)) or 'no feeds'}"
-    if len(call.args) > len(feeds):
-        raise FeedError(f"args has {len(call.args)} feeds, but {takes}")
+    args, by_name = split_feeds(call)
+    if len(args) > len(feeds):
+        raise FeedError(f"args has {len(args)} feeds, but {takes}")
     names = [var.name for var in feeds]
-    given = dict(zip(names, call.args, strict=False))
-    by_name = call.kwargs
-    if len(call.args) == 1 and isinstance(call.args[0], dict) and not by_name:
-        given, by_name = {}, call.args[0]
+    given = dict(zip(names, args, strict=False))
     for name, value in by_name.items():
         if name not in names:
             raise FeedError(f"there is no feed named {name!r}; {takes}")

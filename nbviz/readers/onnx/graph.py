@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,10 +34,16 @@ class _Frame:
 
 
 def build(
-    weights: Weights, name: str, on_feeds: Callable[[list[Var]], None] | None = None
+    weights: Weights,
+    name: str,
+    on_feeds: Callable[[list[Var]], None] | None = None,
+    fed: Container[str] = (),
 ) -> Program:
-    """`on_feeds` may sharpen what is known of the feeds before any shape is inferred."""
-    return _Builder(weights, name).build(on_feeds)
+    """`on_feeds` may sharpen what is known of the feeds before any shape is inferred.
+
+    An input named in `fed` is a feed even if an initializer gives it a default.
+    """
+    return _Builder(weights, name).build(on_feeds, fed)
 
 
 class _Builder:
@@ -50,19 +56,29 @@ class _Builder:
         self.function_sizes: dict[tuple[str, str, str], int] = {}
         self.operators: dict[tuple[str, str, int | None], Operator] = {}
         self.constants: dict[bytes, Var] = {}
+        self.lost_outputs: dict[str, None] = {}
 
-    def build(self, on_feeds: Callable[[list[Var]], None] | None) -> Program:
+    def build(self, on_feeds: Callable[[list[Var]], None] | None, fed: Container[str]) -> Program:
         program, graph = self.program, self.model.graph
         if self.functions and self.count_ops(graph.node, 0) > MAX_OPS:
             raise NbvizError(f"its functions expand to more than {MAX_OPS:,} ops")
         opsets = {"": 1} | _opsets(self.model.opset_import)
         program.format = f"ONNX opset {opsets['']}"
         frame = _Frame(program.global_block(), {}, opsets)
-        program.feeds = self.sources(graph, frame, [])
+        defaults = {tensor.name for tensor in graph.initializer}
+        defaults.update(tensor.values.name for tensor in graph.sparse_initializer)
+        replaced = {value.name for value in graph.input if value.name in fed} & defaults
+        inputs = self.sources(graph, frame, [], replaced)
+        # Feeds given by position are the inputs that have no default.
+        program.feeds = sorted(inputs, key=lambda var: var.name in replaced)
         if on_feeds:
             on_feeds(program.feeds)
         program.fetches = self.results(graph, frame)
         program.scope_types = self.scopes.types
+        if lost := list(map(repr, self.lost_outputs)):
+            more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""
+            outputs = f"output{'s' * (len(lost) > 1)} {', '.join(lost[:3])}{more}"
+            program.notes.append(f"Nothing in the model gives the {outputs}.")
         program.note_absent_weights()
         return program
 
@@ -78,11 +94,19 @@ class _Builder:
             count += self.function_sizes.get(key, 0)
         return count
 
-    def sources(self, graph: GraphProto, frame: _Frame, handed: Sequence[Fact]) -> list[Var]:
+    def sources(
+        self,
+        graph: GraphProto,
+        frame: _Frame,
+        handed: Sequence[Fact],
+        replaced: Container[str] = (),
+    ) -> list[Var]:
         """Declare the graph's initializers and inputs, and return the inputs."""
         stored: list[tuple[str, Any]] = [(tensor.name, tensor) for tensor in graph.initializer]
         sparse = [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
         for name, tensor in (*stored, *sparse):
+            if name in replaced:
+                continue
             var = frame.names[name] = frame.block.vars[name] = self.weights.var(name, tensor)
             if var.shape and var.dtype not in ("int64", "bool", "string"):
                 var.role = "parameter"
@@ -208,6 +232,8 @@ class _Builder:
             var.absent = "nothing in the model gives this value"
             if reader:
                 reader.problem = f"It reads {name!r}, which nothing in the model gives."
+            else:
+                self.lost_outputs[name] = None
             return var
 
 

@@ -55,7 +55,7 @@ def run(weights: Weights, name: str, call: Call) -> Program:
         for var, array in feeds.items():
             var.origin = Fact(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
 
-    program = build(weights, name, bind)
+    program = build(weights, name, bind, fed=running.split_feeds(call)[1])
     with running.recording(program, call) as recorder, tempfile.TemporaryDirectory() as folder:
         _Runner(runtime, program, weights, recorder, Path(folder)).run(feeds)
     return program

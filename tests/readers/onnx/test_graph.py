@@ -226,3 +226,21 @@ def test_pipers_unnamed_nodes_join_their_readers_module(piper):
     assert len(program.ops) == 6423
     (stray,) = [op for op in program.ops if op.name == "Slice_5992"]
     assert stray.scope[0] == "flow"
+
+
+@pytest.mark.parametrize(
+    ("outputs", "branch", "lost"),
+    [
+        ("y, x", "t", None),
+        ("y, nope", "t", "output 'nope'"),
+        ("y", "gone", "output 'gone'"),
+        ("a, b, a, d, e, f", "t", "outputs 'a', 'b', 'd' and 2 more"),
+    ],
+)
+def test_an_output_that_nothing_gives_is_noted(model, outputs, branch, lost):
+    text = f"""g (float[2] x, bool c) => ({outputs}) {{
+        y = If(c) <then_branch = g1 () => ({branch}) {{ t = Relu(x) }},
+                   else_branch = g2 () => (n) {{ n = Neg(x) }}> }}"""
+    program = nbviz.load(model(text))
+    assert program.notes == ([f"Nothing in the model gives the {lost}."] if lost else [])
+    assert [var.name for var in program.feeds] == ["x", "c"]

@@ -151,3 +151,21 @@ def test_a_missing_runtime_gives_the_install_command(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(nbviz.NbvizError, match="pip install onnxruntime"):
         nbviz.trace(model(ADD), (X, [1]))
+
+
+def test_an_input_with_a_default_is_fed_by_name(model, save, budget):
+    text = """g (int64[2] size, float[2, 3] w, float[2, 3] x) => (y)
+        { sum = Sub(x, w)  scaled = Mul(sum, k)  y = Reshape(scaled, size) }"""
+    path = save(model(text, size=np.int64([1, 6]), w=X * 3, k=np.float32(2)))
+    session = onnxruntime.InferenceSession(path)
+    for extra in ({}, {"w": X * 5}, {"w": X * 5, "size": np.int64([3, 2])}):
+        (expected,) = session.run(None, {"x": X, **extra})
+        for call in ((X, extra), ({"x": X, **extra},)):
+            program = nbviz.trace(path, *call, values="full")
+            np.testing.assert_array_equal(program.fetches[0].read(), expected, strict=True)
+            assert {var.name for var in program.feeds} == {"x", *extra}
+            assert [var.name for var in program.parameters] == ([] if extra else ["w"])
+    with pytest.raises(nbviz.NbvizError, match=r"'w' .* got the shape 3"):
+        nbviz.trace(path, X, {"w": X[0]})
+    with pytest.raises(nbviz.NbvizError, match="no feed named 'k'"):
+        nbviz.trace(path, X, {"k": 1})
