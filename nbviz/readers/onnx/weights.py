@@ -31,7 +31,7 @@ class Weights:
             raise NbvizError(f"the tensor {name!r} has a negative dimension")
         if isinstance(tensor, SparseTensorProto):
             var = fact_var(name, Fact(tensor.values.data_type, shape))
-            var.absent = f"it is sparse, with {math.prod(tensor.values.dims)} stored values"
+            var.absent = "sparse tensors are not read"
         else:
             var = fact_var(name, Fact(tensor.data_type, shape))
             try:
@@ -52,16 +52,16 @@ class Weights:
 
     def _external_span(self, tensor: TensorProto) -> Span:
         if self.sibling is None:
-            raise FileError("its data is in an external file; pass the model's path to read it")
+            raise FileError("the data is in an external file; pass the model's path to read it")
         entries = {entry.key: entry.value for entry in tensor.external_data}
         file = self.sibling(entries.get("location", ""))
         needed = _byte_count(tensor)
         try:
             offset, length = int(entries.get("offset") or 0), int(entries.get("length") or needed)
         except ValueError:
-            raise FileError("the offset or length of its external data is not a number") from None
+            raise FileError("the offset or length of the external data is not a number") from None
         if length != needed:
-            raise FileError(f"the model gives it {length} bytes, but its shape needs {needed}")
+            raise FileError(f"the model gives {length} bytes where the shape needs {needed}")
         if not 0 <= offset <= file.size - length:
             raise FileError(f"{file.name} is too short: truncated, or from another model")
         return Span(file, offset, length)
@@ -73,7 +73,7 @@ def _packed_bits(tensor: TensorProto) -> int | None:
 
 def _byte_count(tensor: TensorProto) -> int:
     if dtype_name(tensor.data_type) is None:
-        raise FileError(f"its element type, {tensor.data_type}, is unknown")
+        raise FileError(f"the element type {tensor.data_type} is unknown")
     bits = _packed_bits(tensor) or 8 * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
     return (math.prod(tensor.dims) * bits + 7) // 8
 
@@ -95,4 +95,4 @@ def _read(tensor: TensorProto, place: Place | None) -> NDArray[Any]:
             raise FileError("the model has changed since it was loaded; load it again")
         return numpy_helper.to_array(whole)
     except (DecodeError, LookupError, TypeError, ValueError) as error:
-        raise FileError(f"its stored data does not fit its shape and type ({error})") from error
+        raise FileError(f"the stored data does not fit the shape and type ({error})") from error

@@ -115,7 +115,7 @@ def test_external_data_that_cannot_be_used_says_why(model, save, tmp_path, locat
     program = nbviz.load(path)
     assert program.var("w").read is None
     assert cause in program.var("w").absent
-    assert cause in program.notes[0]
+    assert program.notes == [f"No values for the only weight: {program.var('w').absent}."]
     assert program.fetches[0].shape == (1, 32)
     with pytest.raises(nbviz.NbvizError, match=cause):
         nbviz.trace(path, W[:1])
