@@ -53,8 +53,7 @@ def describe_var(var: Var) -> Any:
 
 
 def describe_op(op: Op, values: bool) -> Any:
-    if isinstance(op.origin, OpDesc):
-        return op.origin
+    """An `OpDesc` for an op that was not read from one."""
     desc = OpDesc(type=op.type)
     for slots, described in ((op.inputs, desc.inputs), (op.outputs, desc.outputs)):
         for name, members in slots.items():

@@ -70,7 +70,9 @@ class _Printer:
             details = {"location": item.location} if item.location and not stored else {}
             return self.member_message(item) + self.details(details)
         if isinstance(item, Block):
-            return self.detailed(item) if self.with_details else self.message(self.block_desc(item))
+            if self.with_details:
+                return self.detailed(item)
+            return self.message(item.own_desc or self.block_desc(item))
         return self.program(item)
 
     def program(self, program: Program) -> str:
@@ -106,12 +108,15 @@ class _Printer:
         for var in variables:
             desc.vars.add().CopyFrom(self.desc(var))
         for op in block.ops:
-            desc.ops.add().CopyFrom(self.desc(op))
+            desc.ops.add().CopyFrom(self.op_desc(op, op.origin) if op.own_desc else self.desc(op))
         return desc
 
     def desc(self, item: Op | Var) -> Any:
         if item not in self.descs:
-            self.descs[item] = self.op_desc(item) if isinstance(item, Op) else describe_var(item)
+            if isinstance(item, Op):
+                self.descs[item] = self.op_desc(item, item.own_desc or item.origin)
+            else:
+                self.descs[item] = describe_var(item)
         return self.descs[item]
 
     def member_message(self, item: Op | Var) -> str:
@@ -119,8 +124,8 @@ class _Printer:
             self.messages[item] = self.message(self.desc(item))
         return self.messages[item]
 
-    def op_desc(self, op: Op) -> Any:
-        described = describe_op(op, self.values)
+    def op_desc(self, op: Op, origin: Any) -> Any:
+        described = origin if isinstance(origin, OpDesc) else describe_op(op, self.values)
         if not self.for_page:
             return described
         desc = OpDesc()
@@ -129,7 +134,7 @@ class _Printer:
             if attr.name == "op_callstack":
                 attr.ClearField("s")
                 attr.strings[:] = [op.location] if op.location else []
-            elif attr.name in TENSOR_ATTRS and described is op.origin:
+            elif attr.name in TENSOR_ATTRS and described is origin:
                 self.leave_out_elements(attr)
             elif attr.s and isinstance(attr.s, str):
                 attr.s = without_folder(attr.name, attr.s)

@@ -38,7 +38,7 @@ def load(source: Any) -> Program:
         if holder is not None and holder.get_tensor()._is_initialized():
             var.read = partial(_read_from, paddle.static.global_scope(), var.name)
         else:
-            var.absent = "it is not initialized; run the startup program first"
+            var.absent = "Paddle's scope has no stored data yet; run the startup program first"
     program.note_absent_weights()
     program.runner = partial(trace, source)
     return program
@@ -70,6 +70,10 @@ def run_live(program: Program, call: Call, get_pir: Callable[[], Any] | None) ->
 def _read_legacy(source: Any) -> Program:
     program = legacy.read_desc(ProgramDesc.FromString(source.desc.serialize_to_string()), "program")
     for block, live_block in zip(program.blocks, source.blocks, strict=True):
+        # The block comes first: it would keep an outdated message once its ops are serialized.
+        block.own_desc = _own_desc(live_block.desc, block.origin)
+        for at, op in enumerate(block.ops):
+            op.own_desc = _own_desc(live_block.desc.op(at), op.origin)
         for op, live_op in zip(block.ops, live_block.ops, strict=False):
             if live_op.has_attr("op_callstack"):
                 op.location = user_location(reversed(live_op.attr("op_callstack")), source_line)
@@ -83,6 +87,12 @@ def _read_legacy(source: Any) -> Program:
                 shown = ("error_clip", *(_PARAMETER_DETAILS if is_parameter else ()))
                 var.origin.details = {field: f"{getattr(live, field)}" for field in shown}
     return program
+
+
+def _own_desc(live_desc: Any, in_program: Any) -> Any:
+    """After loading a file, Paddle serializes a block or an op otherwise than its program does."""
+    own = type(in_program).FromString(live_desc.serialize_to_string())
+    return None if own == in_program else own
 
 
 def _read_from(scope: Any, name: str) -> Any:

@@ -34,12 +34,33 @@ def test_the_smallest_program_shows(paddle, programs):
     program.validate()
     assert [(var.name, var.shape, var.dtype) for var in program.feeds] == [("X", (2, 3), "float32")]
     assert sorted(var.shape for var in program.parameters) == [(3,), (3, 3)]
-    assert "run the startup program" in program.notes[0]
+    assert program.notes == [
+        "No values for 2 of 2 weights: "
+        "Paddle's scope has no stored data yet; run the startup program first."
+    ]
     assert program.ops[-1].location.startswith("test_live.py:")
     assert "test_live.py:" in page_text(program, True)
     assert __file__ not in page_text(program, True)
     with pytest.raises(nbviz.NbvizError, match="run the startup program"):
         nbviz.trace(programs.main, X[:2])
+
+
+def assert_text_is_paddles(live, with_details):
+    def lines(item):
+        return item.to_string(True, with_details).split("\n")
+
+    before = lines(live)
+    program = nbviz.load(live)
+    for block, live_block in zip(program.blocks, live.blocks, strict=True):
+        # What Paddle prints for a block depends on whether it has printed details before.
+        assert block.to_string(True).split("\n") == live_block.to_string(True).split("\n")
+    assert lines(program) == lines(live) == before
+    for block, live_block in zip(program.blocks, live.blocks, strict=True):
+        assert lines(block) == lines(live_block)
+        for op, live_op in zip(block.ops, live_block.ops, strict=True):
+            assert op.to_string(True, with_details) == live_op.to_string(True)
+        for name, live_var in live_block.vars.items():
+            assert lines(block.vars[name]) == lines(live_var)
 
 
 @pytest.mark.parametrize("with_details", [False, True])
@@ -52,17 +73,22 @@ def test_text_is_paddles_own(paddle, static, with_details):
         body.create_var(name="inner", shape=[1], dtype="int64")
         programs.main._rollback()
         for live in (programs.main, programs.startup, programs.main.clone(for_test=True)):
-            program = nbviz.load(live)
-            assert program.to_string(True, with_details) == live.to_string(True, with_details)
-            for block, live_block in zip(program.blocks, live.blocks, strict=True):
-                assert block.to_string(True, with_details) == live_block.to_string(
-                    True, with_details
-                )
-                for op, live_op in zip(block.ops, live_block.ops, strict=True):
-                    assert op.to_string(True, with_details) == live_op.to_string(True)
-                for name, live_var in live_block.vars.items():
-                    text = block.vars[name].to_string(True, with_details)
-                    assert text == live_var.to_string(True, with_details)
+            assert_text_is_paddles(live, with_details)
+            parsed = paddle.static.Program.parse_from_string(live.desc.serialize_to_string())
+            assert_text_is_paddles(parsed, with_details)
+
+
+@pytest.mark.parametrize("with_details", [False, True])
+@pytest.mark.parametrize("file", ["uci_housing/__model__", "slanet_plus/inference.pdmodel"])
+def test_text_of_a_program_that_paddle_loaded_is_paddles_own(
+    paddle, static, corpus, file, with_details
+):
+    with static(legacy=True):
+        data = (corpus / file).read_bytes()
+        live = paddle.static.Program.parse_from_string(data)
+        assert_text_is_paddles(live, with_details)
+        assert_text_is_paddles(live.clone(), with_details)
+        assert "/home/" not in page_text(nbviz.load(live), with_details)
 
 
 @pytest.mark.parametrize(
