@@ -27,14 +27,21 @@ def fact_text(fact: Fact) -> str:
 def weight_notes(verdicts: dict[tuple[Var, Var], Verdict | None]) -> list[str]:
     """How the weights were compared, and how many could not be."""
     weights = {new: v for (_, new), v in verdicts.items() if new.role != "constant"}
-    known = [verdict for verdict in weights.values() if verdict]
+    known = [verdict for verdict in weights.values() if verdict and not verdict.is_live]
+    live = sum(verdict.is_live for verdict in weights.values() if verdict)
     notes = []
     if known:
         differing = sum(bool(verdict.difference) for verdict in known)
         unsure = sum(not verdict.difference and not verdict.by_element for verdict in known)
         note = f"Weights that differ: {differing:,} of {len(known):,}"
         notes.append(f"{note} ({unsure:,} agree in their summaries)." if unsure else f"{note}.")
-    if unknown := len(weights) - len(known):
+    if live:
+        notes.append(
+            f"{counted(live, 'weight')} could not be compared: both sides read the same live array."
+            " To keep the earlier values, load a copy.deepcopy() of the model, or save it,"
+            " before it changes."
+        )
+    if unknown := len(weights) - len(known) - live:
         notes.append(f"{counted(unknown, 'weight')} could not be compared, for lack of values.")
     return notes
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
@@ -66,16 +67,22 @@ class Verdict(NamedTuple):
     by_element: bool
     difference: str | None
     """How the values differ, for people. `None` if they agree."""
+    is_live: bool = False
+    """Whether both sides read one array that can change, so that agreeing would mean nothing."""
 
 
 def compare_stored(before: Var, after: Var) -> Verdict | None:
     """Whether two weights are exactly equal. `None` if that cannot be told."""
-    # A trace keeps summaries as they were, while a live weight may have been trained since.
-    if before.is_summarized and after.is_summarized:
+    arrays = _arrays(before, after)
+    is_live = arrays is not None and _is_one_live_array(before, after, arrays)
+    # A summary stays as it was taken, while a live weight may have been trained since.
+    if before.is_summarized and (after.is_summarized or is_live):
         verdict = _by_summaries(before, after, Tolerance(0, 0))
         if verdict is not None and verdict.difference:
             return verdict
-    if arrays := _arrays(before, after):
+    if is_live:
+        return Verdict(False, None, is_live=True)
+    if arrays:
         bands = _bands(*arrays)
         is_same = arrays[0].shape == arrays[1].shape and all(_same(a, b).all() for _, a, b in bands)
         return Verdict(True, None if is_same else "the values differ")
@@ -118,6 +125,25 @@ def _arrays(before: Var, after: Var) -> tuple[Values, Values] | None:
     old = _array(before) if after.read else None
     new = None if old is None else _array(after)
     return None if old is None or new is None else (old, new)
+
+
+def _is_one_live_array(before: Var, after: Var, arrays: tuple[Values, Values]) -> bool:
+    first, second = before.read, after.read
+    if first is None or second is None:
+        return False
+    if isinstance(first, partial) and isinstance(second, partial):
+        # These readers copy on each call, so only their source can tell.
+        return first.func is second.func and all(
+            a is b or (isinstance(a, str) and a == b)
+            for a, b in zip(first.args, second.args, strict=False)
+        )
+    old, new = arrays
+    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        is_one = old.ctypes.data == new.ctypes.data and old.strides == new.strides
+    else:
+        is_one = first() is second()
+    # JAX's arrays, which have `at`, never change.
+    return is_one and old.shape == new.shape and 0 not in old.shape and not hasattr(first(), "at")
 
 
 def _bands(before: Values, after: Values) -> Iterator[tuple[Box, Array, Array]]:

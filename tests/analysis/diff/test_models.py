@@ -228,3 +228,32 @@ def test_published_programs_equal_themselves_and_merge_with_others(corpus):
     for path, other in zip(paths, [*paths[1:], paths[0]], strict=True):
         assert not compare(path, path)
         compare(path, other)
+
+
+def test_one_live_weight_on_both_sides_is_not_compared():
+    model = nn.Linear(32, 4)
+    kept, live, seen = map(nbviz.load, (copy.deepcopy(model), model, model))
+    assert all(var.summary for var in seen.parameters)
+    model(X).sum().backward()
+    torch.optim.SGD(model.parameters(), lr=1).step()
+    twin = nn.Linear(32, 4)
+    twin.load_state_dict(model.state_dict(), assign=True)
+    for after in (model, twin):
+        [_, note] = diff(live, nbviz.load(after)).notes
+        assert note.startswith("2 weights could not be compared") and "deepcopy" in note
+    for before in (kept, seen):
+        assert diff(before, nbviz.load(model)).notes[1:] == ["Weights that differ: 2 of 2."]
+
+
+def test_live_weights_of_other_frameworks():
+    import jax
+    import paddle
+
+    layer = paddle.nn.Linear(32, 4)
+    spec = [paddle.static.InputSpec([8, 32])]
+    static = paddle.jit.to_static(layer, input_spec=spec, full_graph=True)
+    [_, note] = compare(static, static).notes
+    assert "the same live array" in note
+    weight = jax.numpy.ones((32, 4))
+    jaxpr = jax.make_jaxpr(lambda x: x @ weight)(X.numpy())
+    assert "live" not in repr(compare(jaxpr, jaxpr))
