@@ -157,10 +157,10 @@ def _statistics(summary: Summary) -> str:
     cells = []
     for name, value in shown.items():
         title = f' title="{exact[name]}"' if name in exact else ""
-        label = f'<span style="display:inline-block;width:7ch;{markup.MUTED}">{name}</span>'
+        label = markup.muted(name.ljust(7, "\N{NO-BREAK SPACE}"))
         cells.append(f"<span>{label}<span{title}>{value}</span></span>")
     # Two blocks, so that long numbers move the second one down instead of out of sight.
-    blocks = (markup.grid(cells[at::2], 1, "") for at in range(2))
+    blocks = (markup.grid(cells[at::2], 1, "row-gap:0") for at in range(2))
     return markup.row(list(blocks), 12)
 
 

@@ -98,7 +98,7 @@ def fit_scale(values: Array, *, robust: bool = True) -> Scale:
     if not values.size:
         return Scale.between(0.0, 0.0)
     values.sort()
-    if robust and (rest := values[without_fills(values)]).any():
+    if robust and (rest := values[without_fills(values)]).size < values.size and rest.any():
         values = rest
     low, high = values.item(0), values.item(-1)
     # Zeros say nothing about the size of the other values, however many there are.

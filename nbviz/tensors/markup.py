@@ -63,9 +63,11 @@ def grid(cells: list[str], columns: int, style: str) -> str:
 
 def axis_labels(labels: list[str], width: int) -> str:
     """Labels spread along the bottom of a picture."""
-    style = f"display:inline-flex;justify-content:space-between;column-gap:8px;min-width:{width}px"
-    style += ";flex-wrap:wrap"
-    spans = "".join(f"<span>{label}</span>" for label in labels)
+    style = f"display:inline-flex;flex-wrap:wrap;column-gap:8px;min-width:{width}px"
+    first, middle, last = labels
+    # The last stays at the right end when it wraps.
+    spans = f'<span style="flex-grow:1">{first}</span><span>{middle}</span>'
+    spans += f'<span style="flex-grow:1;text-align:right">{last}</span>'
     return f'<div style="{style};font-size:11px;{MUTED}">{spans}</div>'
 
 
