@@ -10,6 +10,8 @@ from nbviz.tensors.source import Array
 
 # BLAS starts threads for long dot products, which stalls when the cores are busy.
 _DOT = 2048
+_EXACT = 2**40
+"""Integers below this are floats with digits to spare."""
 
 
 def _aligned(size: int) -> Array:
@@ -30,7 +32,8 @@ class Moments:
         self.count = 0
         self.low: float = math.inf
         self.high: float = -math.inf
-        self._parts: list[tuple[int, float, float]] = []
+        self._parts: list[tuple[int, int, float, float]] = []
+        """A count, an integer origin, the mean measured from it, and the std."""
         self._room: Array = _ONES[:0]
 
     def add(self, values: Array, low: float, high: float) -> None:
@@ -41,7 +44,9 @@ class Moments:
         if self._room.size < values.size:
             self._room = _aligned(values.size) if values.size > _DOT else np.empty(values.size)
         wide = self._room[: values.size]
-        wide[:] = values
+        # As floats, large integers that are close together would all be the same.
+        origin = low if isinstance(low, int) and high - low < _EXACT < max(-low, high) else 0
+        wide[:] = values - origin if origin else values
         exponent = math.frexp(max(-low, high))[1] - 1
         if abs(exponent) > 300:  # Squares would leave the range of float64.
             np.ldexp(wide, -exponent, out=wide)
@@ -54,27 +59,36 @@ class Moments:
             rest, square = _mean_and_square(wide)
             mean, variance = mean + rest, max(0.0, square - rest * rest)
         scale = 2.0**exponent
-        self._record(values.size, low, high, mean * scale, math.sqrt(variance) * scale)
+        self._record(values.size, low, high, origin, mean * scale, math.sqrt(variance) * scale)
 
     def add_constant(self, value: float, count: int) -> None:
-        self._record(count, value, value, float(value), 0.0)
+        origin = value if isinstance(value, int) else 0
+        self._record(count, value, value, origin, float(value - origin), 0.0)
 
-    def _record(self, count: int, low: float, high: float, mean: float, std: float) -> None:
+    def _record(
+        self, count: int, low: float, high: float, origin: int, mean: float, std: float
+    ) -> None:
         self.count += count
         self.low, self.high = min(self.low, low), max(self.high, high)
-        self._parts.append((count, mean, std))
+        self._parts.append((count, origin, mean, std))
 
     def mean_and_std(self) -> tuple[float, float]:
         if len(self._parts) == 1 or self.low == self.high:
-            return self._parts[0][1:]
-        parts = [(count / self.count, mean, std) for count, mean, std in self._parts]
+            _, origin, mean, std = self._parts[0]
+            return origin + mean, std
+        low = self.low
+        base = low if isinstance(low, int) and self.high - low < _EXACT < abs(low) else 0
+        parts = [
+            (count / self.count, origin - base + mean, std)
+            for count, origin, mean, std in self._parts
+        ]
         # Halved, so that the sum of any two floats is a float.
         mean = 2 * math.fsum(weight * part_mean / 2 for weight, part_mean, _ in parts)
         spreads = (
             math.sqrt(weight) * math.hypot(std / 2, part_mean / 2 - mean / 2)
             for weight, part_mean, std in parts
         )
-        return min(max(mean, float(self.low)), float(self.high)), 2 * math.hypot(*spreads)
+        return min(max(base + mean, float(self.low)), float(self.high)), 2 * math.hypot(*spreads)
 
 
 def _mean_and_square(values: Array) -> tuple[float, float]:

@@ -314,3 +314,12 @@ def test_formatting():
 def test_what_is_no_tensor_is_refused(x):
     with pytest.raises(NbvizError, match=type(x).__name__):
         tensor(x)
+
+
+@pytest.mark.parametrize("band", [1, 2, 100])
+@pytest.mark.parametrize("start", [2**62, -(2**63), 2**64 - 9])
+def test_large_integers_keep_their_spread(small_bands, band, start):
+    small_bands(band)
+    steps = [1, 3, 2, 2, 7]
+    summary = summarize(np.array([start + step for step in steps]))
+    assert (summary.mean, summary.std) == (float(start + 3), pytest.approx(np.std(steps)))
