@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import PureWindowsPath
@@ -9,6 +10,12 @@ from pathlib import PureWindowsPath
 _FRAME = re.compile(r'^\s*File "(.+)", line (\d+)|^(.+\.py)\((\d+)\): ', re.MULTILINE)
 _IN_FRAMEWORK = re.compile(r"(-packages|python)[/\\]((paddle|torch|nbviz)[/\\]|decorator\.py)")
 _PATH_ATTR = re.compile(r"path|file|dir(name|ectory)?$", re.IGNORECASE)
+_FOLDER = r"""(?:[^/\\\n"']*[^/\\\s"'=:,(\[`<{][/\\]+)"""
+_FOLDERS = re.compile(
+    r"(?:(?P<certain>\bfile:/+(?:[A-Za-z]:/)?|\b[A-Za-z]:(?:\\+|/(?!/))|(?<![\w\\])\\{2,})"
+    r"|(?<![\w./)\]])/(?![/\s]))"
+    rf"""(?P<top>{_FOLDER}){_FOLDER}*(?=(?P<file>[\w.-]+\.\w+)|[^\s"'])"""
+)
 
 
 def _file_and_line(path: str, line: int) -> str:
@@ -32,3 +39,14 @@ def without_folder(attr_name: str, text: str) -> str:
     if _PATH_ATTR.search(attr_name) and PureWindowsPath(text).root:
         return PureWindowsPath(text).name
     return text
+
+
+def without_folders(message: str) -> str:
+    """An error's message, with each absolute path or `file:` URL cut to its last name."""
+
+    def cut(found: re.Match[str]) -> str:
+        # The name of an ONNX node, `/encoder/layer/MatMul`, only looks like a path.
+        is_path = found["certain"] or found["file"] or os.path.isdir(f"/{found['top']}")
+        return "" if is_path else found[0]
+
+    return _FOLDERS.sub(cut, message)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import inspect
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -17,6 +16,7 @@ import numpy as np
 
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program
+from nbviz.program.privacy import without_folders
 from nbviz.readers import Call
 from nbviz.readers.trace_error import TraceError
 
@@ -27,9 +27,6 @@ NEEDS_A_LOSS = (
     "backward=True needs a scalar output, or a function that makes a scalar from the output, "
     "such as loss=lambda out: out.sum()"
 )
-
-# Messages end up in pages that are shared, and they may quote the paths of source files.
-_FOLDERS = re.compile(r"""(?<![^\s"'(])(?:[A-Z]:)?[/\\](?:[^/\\\n"']+[/\\])+(?=[\w.-]+\.\w+)""")
 
 
 @lru_cache(maxsize=4096)
@@ -54,7 +51,7 @@ def wants_gradients(call: Call) -> bool:
 
 def failure(program: Program, op: Op, error: Exception, *, backward: bool = False) -> TraceError:
     """Mark the op that raised, and make the error that carries the program."""
-    message = _FOLDERS.sub("", str(error))
+    message = without_folders(str(error))
     op.problem = f"{type(error).__name__}: {message}" if message else type(error).__name__
     place = ", ".join(filter(None, (".".join(op.scope), op.location)))
     at = f"{'the backward pass of ' if backward else ''}{op.type}{f' ({place})' if place else ''}"
