@@ -149,7 +149,26 @@ def diff(before: str, after: str, output: str | None, report: bool, **drawing: A
             _write_report([found], target, drawing)
         elif target:
             _write_graph(found, target, **drawing)
-    click.echo(target or "\n".join(map(printable, found.to_string().split("\n"))))
+    click.echo(
+        target or "\n".join(map(printable, _diff_text(found, drawing["values"]).split("\n")))
+    )
+
+
+def _diff_text(found: Diff, values: bool) -> str:
+    from nbviz.analysis.diff.text import fact_text
+    from nbviz.program.withheld import shown_facts
+
+    text = found.to_string()
+    groups = [(op.type, change.facts) for op, change in found.changes.items()]
+    swaps = {
+        fact_text(fact): fact_text(shown)
+        for op_type, facts in (*groups, ("", found.interface))
+        for fact, shown in zip(facts, shown_facts(facts, op_type, values=values), strict=True)
+        if fact != shown
+    }
+    for fact in sorted(swaps, key=len, reverse=True):  # One may be the start of another.
+        text = text.replace(fact, swaps[fact])
+    return text
 
 
 def _refuse(what: str, *names: str) -> None:

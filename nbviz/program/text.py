@@ -20,6 +20,7 @@ from nbviz.program.describe import (
 from nbviz.program.model import Block, Op, Program
 from nbviz.program.privacy import without_folder
 from nbviz.program.var import Var
+from nbviz.program.withheld import withheld_attrs
 
 _LINE_START = re.compile(r"\n(?=.)")
 
@@ -130,12 +131,15 @@ class _Printer:
             return described
         desc = OpDesc()
         desc.CopyFrom(described)
+        withheld = {} if self.values else withheld_attrs(op)
         for attr in desc.attrs:
             if attr.name == "op_callstack":
                 attr.ClearField("s")
                 attr.strings[:] = [op.location] if op.location else []
             elif attr.name in TENSOR_ATTRS and described is origin:
                 self.leave_out_elements(attr)
+            elif attr.name in withheld:
+                attr.CopyFrom(type(attr)(name=attr.name, type=attr.type, s=withheld[attr.name]))
             elif attr.s and isinstance(attr.s, str):
                 attr.s = without_folder(attr.name, attr.s)
         return desc

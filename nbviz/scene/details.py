@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nbviz.program import Block, Op, Var
+from nbviz.program.withheld import problem_text, withheld_attrs
 from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import card_html, format_shape, summary_line
 
@@ -19,7 +20,7 @@ MOST_ELEMENTS_READ = 500_000_000
 Json = dict[str, Any]
 
 
-def describe_op(op: Op, numbers: Mapping[Var, int]) -> Json:
+def describe_op(op: Op, numbers: Mapping[Var, int], *, values: bool) -> Json:
     def slots(operands: dict[str, list[Var]]) -> list[tuple[str, list[int]]]:
         return [(slot, [numbers[var] for var in members]) for slot, members in operands.items()]
 
@@ -30,15 +31,17 @@ def describe_op(op: Op, numbers: Mapping[Var, int]) -> Json:
         "outputs": slots(op.outputs),
     }
     if op.attrs:
-        described["attrs"] = [
-            (str(name), numbers[value] if isinstance(value, Var) else attribute_text(value))
+        attrs = {
+            name: numbers[value] if isinstance(value, Var) else attribute_text(value)
             for name, value in op.attrs.items()
-        ]
+        }
+        attrs |= {} if values else withheld_attrs(op)
+        described["attrs"] = [(str(name), shown) for name, shown in attrs.items()]
     optional = {
         "name": op.name,
         "scope": op.scope,
         "location": op.location,
-        "problem": op.problem,
+        "problem": problem_text(op, values=values),
         "forward": op.forward and op.forward.id,
     }
     described.update((key, value) for key, value in optional.items() if value)

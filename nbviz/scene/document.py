@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nbviz.program import Var
+from nbviz.program.withheld import problem_text, shown_facts
 from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.details import Json, describe_op, describe_values
 from nbviz.scene.nodes import Node
@@ -57,7 +58,10 @@ def build_document(scene: Scene, card_budget: int) -> Json:
     for var, entry in zip(numbers, values_described, strict=True):
         if (same := outline.resolve(var)) is not var:
             entry["same"] = numbers[same]
-    ops = [describe_op(op, numbers) | {"node": places[outline.node_of[op]]} for op in op_places]
+    ops = [
+        describe_op(op, numbers, values=scene.values) | {"node": places[outline.node_of[op]]}
+        for op in op_places
+    ]
     for op, entry in zip(op_places, ops, strict=True):
         if op.scope in program.scope_types:
             entry["module"] = program.scope_types[op.scope]
@@ -65,7 +69,7 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         pairs = [(label, numbers[before], numbers[after]) for label, before, after in change.values]
         ops[op_places[op]]["change"] = {
             "status": change.status,
-            "facts": change.facts,
+            "facts": shown_facts(change.facts, op.type, values=scene.values),
             "values": pairs,
         }
     program_text = None
@@ -141,13 +145,13 @@ def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
     """Each line of the banner, with the label and op id of each of its links."""
     notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
     for op in scene.problems[:MOST_LISTED]:
-        first_line = str(op.problem).partition("\n")[0]
+        first_line = str(problem_text(op, values=scene.values)).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
     if scene.diff:
         first = scene.finding
         label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
         notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))
-        listed = scene.diff.interface[:MOST_LISTED]
+        listed = shown_facts(scene.diff.interface[:MOST_LISTED], values=scene.values)
         notes += [(f"{what}: {before} → {after}", []) for what, before, after in listed]
     if nan := scene.nan:
         ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nbviz.analysis import op_kind
 from nbviz.analysis.diff import Change, Diff
 from nbviz.program import Op, Var
+from nbviz.program.withheld import shown_facts
 from nbviz.scene import Scene
 from nbviz.scene.text import plural
 from nbviz.tensors import Summary, format_count, format_shape, summary_line
@@ -49,7 +50,8 @@ class Table:
 
 
 def overview(scene: Scene) -> list[Table]:
-    tables = _program_tables(scene) if scene.diff is None else _diff_tables(scene.diff)
+    diff = scene.diff
+    tables = _program_tables(scene) if diff is None else _diff_tables(diff, scene.values)
     return [table for table in tables if table.rows]
 
 
@@ -114,14 +116,17 @@ def _op_counts(ops: list[Op]) -> Table:
     return Table("Op counts", note, ("Type", "Kind", "Count"), rows)
 
 
-def _diff_tables(diff: Diff) -> list[Table]:
-    ends = Table("Inputs and outputs", "", ("What", "Before", "After"), diff.interface, True)
+def _diff_tables(diff: Diff, values: bool) -> list[Table]:
+    interface = shown_facts(diff.interface, values=values)
+    ends = Table("Inputs and outputs", "", ("What", "Before", "After"), interface, True)
     rows: list[Row] = [
-        (_link(op), change.status, _differences(change)) for op, change in diff.changes.items()
+        (_link(op), change.status, _differences(op, change, values))
+        for op, change in diff.changes.items()
     ]
     return [ends, Table("Changes", plural(len(rows), "op"), ("Op", "Status", "What"), rows, True)]
 
 
-def _differences(change: Change) -> str:
-    lines = [f"{what}: {before} → {after}" for what, before, after in change.facts]
+def _differences(op: Op, change: Change, values: bool) -> str:
+    facts = shown_facts(change.facts, op.type, values=values)
+    lines = [f"{what}: {before} → {after}" for what, before, after in facts]
     return "\n".join([*lines, *(f"values of {label}" for label, _, _ in change.values)])

@@ -6,6 +6,7 @@ import operator
 import re
 from typing import Any
 
+import numpy as np
 import torch
 from torch import fx, nn
 from torch.export import ExportedProgram
@@ -212,9 +213,11 @@ def _var(name: str, example: Any) -> Var:
 
 
 def _literal(name: str, value: Any, role: Role = "value") -> Var:
-    """A value that is no tensor shows in its name: `k = 2`, `mask = None`, `size = s0`."""
+    """A number is a scalar, and anything else shows in its name: `mask = None`, `size = s0`."""
     kinds = {"int": "int64", "float": "float64", "bool": "bool"}
     dtype = kinds.get(type(value).__name__.removeprefix("Sym").lower())
+    if isinstance(value, int | float):
+        return Var(name, (), dtype, role=role, read=lambda: np.asarray(value))
     return Var(f"{name} = {attribute(value)}", () if dtype else None, dtype, role=role)
 
 

@@ -79,9 +79,11 @@ def test_export_shows_none_ints_and_symbols():
 
     shapes = ({0: torch.export.Dim("batch")}, None, None)
     program = load(torch.export.export(Model(), (torch.ones(3, 4), None, 2), dynamic_shapes=shapes))
-    assert [var.name for var in program.feeds] == ["x", "mask = None", "k = 2"]
+    assert [var.name for var in program.feeds] == ["x", "mask = None", "k"]
+    assert program.feeds[2].read() == 2
     names = [var.name for var in program.fetches]
-    assert names[1:3] == ["out[1] = None", "out[2] = 2"]
+    assert names[1:3] == ["out[1] = None", "out[2]"]
+    assert program.fetches[2].read() == 2
     assert names[3].endswith("= 2*batch")
     assert program.fetches[0].shape == ("batch", 4)
 
