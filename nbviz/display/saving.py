@@ -16,7 +16,12 @@ PICTURE_SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 
 def checked_path(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
     """A slip such as `-o model.onnx` must not overwrite the model."""
-    target = Path(path).expanduser()
+    if not isinstance(path, str | os.PathLike):
+        raise NbvizError(
+            f"path must name the file to write, such as 'model{suffixes[0]}', "
+            f"and not be an object of type {type(path).__name__}"
+        )
+    target = Path(os.path.expanduser(os.fsdecode(path)))
     if target.suffix.lower() not in suffixes:
         raise NbvizError(f"{path}: the name must end in {' or '.join(suffixes)}")
     return target

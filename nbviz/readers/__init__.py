@@ -66,16 +66,27 @@ def trace(
     """Run `source` once, and return its program with the shapes and values that it had."""
     if values not in (True, False, "full"):
         raise NbvizError(f'values must be True, False or "full", not {values!r}')
-    call = Call(args if isinstance(args, tuple) else (args,), kwargs or {}, values, backward, loss)
+    kwargs = {} if kwargs is None else kwargs
+    if not isinstance(kwargs, Mapping) or not all(isinstance(name, str) for name in kwargs):
+        raise NbvizError(
+            f"kwargs must be a dict from names to values, not {_describe(kwargs)}; "
+            "several inputs go in one tuple: trace(model, (x, y))"
+        )
+    if loss is not None and not callable(loss):
+        raise NbvizError(f"loss must be a function of the output, not {_describe(loss)}")
+    call = Call(args if isinstance(args, tuple) else (args,), kwargs, values, backward, loss)
     if isinstance(source, Program) and source.runner is not None:
         return source.runner(call)
     if isinstance(source, str | os.PathLike):
         from nbviz.readers.files import trace_file
 
         return trace_file(source, call)
-    for reader in _readers():
-        if (program := reader.trace(source, call)) is not None:
-            return program
+    from nbviz.readers.randomness import random_state_kept
+
+    with random_state_kept(source, call):
+        for reader in _readers():
+            if (program := reader.trace(source, call)) is not None:
+                return program
     raise NbvizError(f"cannot run {_describe(source)}")
 
 

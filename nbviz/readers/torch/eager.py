@@ -30,6 +30,11 @@ from nbviz.readers.tracing import (
 
 def trace_call(source: Any, call: Call) -> Program:
     call = dataclasses.replace(call, backward=wants_gradients(call))
+    if call.backward and torch.is_inference_mode_enabled():
+        raise NbvizError(
+            "there are no gradients under torch.inference_mode(): trace outside it, "
+            "or under torch.no_grad()"
+        )
     if isinstance(source, nn.Module):
         root = source = uncompiled(source)
         program = Program(class_name(root), format="PyTorch trace")
@@ -42,7 +47,7 @@ def trace_call(source: Any, call: Call) -> Program:
     with recorder.journal as journal:
         journal.callback(recorder.tracker.progress.close)
         journal.callback(recorder.scopes.stop)
-        journal.keep_random_state()
+        journal.keep_generator(torch.default_generator)
         journal.enter_context(torch.set_grad_enabled(call.backward or torch.is_grad_enabled()))
         if "torch._dynamo" in sys.modules:
             journal.enter_context(torch.compiler.set_stance("force_eager"))
@@ -159,5 +164,8 @@ def _scalar_loss(value: Any) -> torch.Tensor:
     if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
         raise NbvizError(NEEDS_A_LOSS)
     if not loss.requires_grad:
-        raise NbvizError("the loss has no gradient: nothing that it depends on requires one")
+        raise NbvizError(
+            "the loss has no gradient: nothing that it depends on requires one, or the call "
+            "itself uses detach(), torch.no_grad() or torch.inference_mode()"
+        )
     return loss

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import operator
-import random
 from collections import deque
 from collections.abc import Hashable
 from contextlib import ExitStack
@@ -23,11 +22,6 @@ class Journal(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._kept: set[Hashable] = set()
-
-    def keep_random_state(self) -> None:
-        self.callback(random.setstate, random.getstate())
-        self.callback(np.random.set_state, np.random.get_state(legacy=False))
-        self.keep_generator(torch.default_generator)
 
     def keep_generator(self, generator: torch.Generator) -> None:
         if self._is_new(generator):
