@@ -45,7 +45,11 @@ def _activation_bytes(op: Op) -> int:
         return 0  # The ops of the body make the results.
     if not op.outputs and op_kind(op) not in ("shape", "control"):
         raise _Unknown  # It has not run, or it failed.
-    return sum(_size(v) * _itemsize(v.dtype) for v in op.output_vars if v.role == "value")
+    total = 0
+    for var in op.output_vars:
+        if var.role == "value":
+            total += _size(var) * _itemsize(var.dtype)
+    return total
 
 
 @lru_cache(maxsize=256)
@@ -92,7 +96,11 @@ def _pick(slots: dict[str, list[Var]], position: int, *names: str) -> Var:
     for name in names:
         if slots.get(name):
             return slots[name][0]
-    return [var for slot in slots.values() for var in slot][position]
+    for slot in slots.values():
+        if position < len(slot):
+            return slot[position]
+        position -= len(slot)
+    raise _Unknown
 
 
 def _first(op: Op) -> Var:

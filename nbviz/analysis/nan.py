@@ -53,6 +53,9 @@ def nan_origin(program: Program) -> Op | None:
 
 def find_nan(program: Program) -> NanFinding | None:
     """Like `nan_origin`, with the pass, the cause, and NaN that came in from outside."""
+    slots = [slot for op in program.ops for slot in (*op.inputs.values(), *op.outputs.values())]
+    if not any(var.is_measured for slot in slots for var in slot):
+        return None
     ops = list(_in_run_order(program.global_block()))
     return _find_forward(ops, program) or _find_backward(ops)
 

@@ -8,7 +8,6 @@ from typing import Any, Literal
 from nbviz.analysis.diff import Diff
 from nbviz.analysis.diff import diff as diff_programs
 from nbviz.display.widget import GraphWidget
-from nbviz.program import Program
 from nbviz.readers import load, trace
 from nbviz.readers.trace_error import TraceError
 
@@ -27,18 +26,14 @@ def show(
 
     If the traced call raises, what ran is drawn. `options` are those of `GraphWidget`.
     """
-    program: Program | Diff
-    if isinstance(source, Diff):
-        program = source
-    elif args is None and kwargs is None and not (backward or loss):
-        program = load(source)
-    else:
+    is_call = args is not None or kwargs is not None or backward or loss
+    if is_call and not isinstance(source, Diff):
         inputs = () if args is None else args
         try:
-            program = trace(source, inputs, kwargs, values=values, backward=backward, loss=loss)
+            source = trace(source, inputs, kwargs, values=values, backward=backward, loss=loss)
         except TraceError as error:
-            program = error.program
-    return GraphWidget(program, values=bool(values), **options)
+            source = error.program
+    return GraphWidget(source, values=bool(values), **options)
 
 
 def diff(before: object, after: object, **tolerances: Any) -> Diff:

@@ -42,8 +42,14 @@ def graph_of(source: object, *, values: bool) -> Graph:
     """A widget that was made without values stays without them."""
     if _is_widget(source):
         scene, view = source.scene, source.view
-        return Graph(scene.source, values and scene.values, scene.title, view.color_by, view)
-    return Graph(source if isinstance(source, Diff) else load(source), values)
+        return Graph(
+            drawable(scene.source), values and scene.values, scene.title, view.color_by, view
+        )
+    return Graph(drawable(source), values)
+
+
+def drawable(source: object) -> Program | Diff:
+    return source if isinstance(source, Diff) else load(source)
 
 
 def is_tensor_file(path: Path) -> bool:

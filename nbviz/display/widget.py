@@ -11,10 +11,10 @@ from typing import Any
 import anywidget
 import traitlets
 
-from nbviz.analysis.diff import Diff
 from nbviz.display import markup
 from nbviz.display.reruns import Displays
 from nbviz.display.saving import page_path, write_atomically
+from nbviz.display.sources import drawable
 from nbviz.program import Program
 from nbviz.scene import Scene, View
 from nbviz.scene.answers import answer
@@ -40,7 +40,7 @@ class GraphWidget(anywidget.AnyWidget):
 
     def __init__(
         self,
-        source: Program | Diff,
+        source: object,
         *,
         title: str | None = None,
         height: int = 720,
@@ -51,7 +51,7 @@ class GraphWidget(anywidget.AnyWidget):
         color_by: ColorBy = "kind",
         card_budget: int | None = None,
     ) -> None:
-        self._scene = Scene(source, title=title, values=values)
+        self._scene = Scene(drawable(source), title=title, values=values)
         self._height = height
         self._own_numbers = color_by
         self._card_budget = card_budget

@@ -57,11 +57,11 @@ class Op:
 
     @property
     def input_vars(self) -> list[Var]:
-        return [var for slot in self.inputs.values() for var in slot]
+        return _flat(self.inputs)
 
     @property
     def output_vars(self) -> list[Var]:
-        return [var for slot in self.outputs.values() for var in slot]
+        return _flat(self.outputs)
 
     def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
         """The text that Paddle's method of this name gives."""
@@ -71,6 +71,13 @@ class Op:
 
     def __repr__(self) -> str:
         return f"Op({self.id!r})"
+
+
+def _flat(slots: dict[str, list[Var]]) -> list[Var]:
+    found: list[Var] = []
+    for members in slots.values():
+        found += members
+    return found
 
 
 @dataclass(eq=False, slots=True, repr=False)

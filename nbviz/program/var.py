@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from nbviz.errors import NbvizError
+from nbviz.tensors import StoredArray, Summary, summarize
 
 if TYPE_CHECKING:
     from nbviz.program.model import Op
-    from nbviz.tensors import Summary
 
 Dim = int | str | None
 """A size, the name of a symbolic size, or `None` when unknown."""
@@ -65,10 +65,11 @@ class Var:
     def summary(self) -> Summary | None:
         """Statistics of the value, if it has any. A stored array is read on first use."""
         if self._summary is None and self.read is not None:
-            from nbviz.tensors import summarize
-
+            read = self.read
             try:
-                self._summary = summarize(self.read())
+                self._summary = summarize(
+                    read.source() if isinstance(read, StoredArray) else read()
+                )
             except NbvizError as error:
                 self.absent = str(error)
         return self._summary
@@ -81,6 +82,11 @@ class Var:
     def is_summarized(self) -> bool:
         """Whether `summary` is at hand without reading anything."""
         return self._summary is not None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the value or its gradient has a summary at hand."""
+        return self._summary is not None or self.grad_summary is not None
 
     @property
     def size(self) -> int | None:

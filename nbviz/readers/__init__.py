@@ -41,12 +41,16 @@ class FrameworkReader(Protocol):
 @collector_paused()
 def load(source: object) -> Program:
     """Read a model file, or an object that is already a graph. Runs nothing."""
-    if isinstance(source, Program):
-        return source
     if isinstance(source, str | os.PathLike):
         from nbviz.readers.files import load_file
 
         return load_file(source)
+    program = source if isinstance(source, Program) else _load_live(source)
+    program.validate()
+    return program
+
+
+def _load_live(source: object) -> Program:
     for reader in _readers():
         if (program := reader.load(source)) is not None:
             return program

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from nbviz.analysis import op_kind
@@ -44,11 +45,14 @@ WIDTH_STEP = 12
 """Widths are rounded up, so that `layer.9` and `layer.10` mostly share a layout."""
 
 
+Rows = tuple[tuple[str, str], ...]
+
+
 class Box(NamedTuple):
     label: str
     note: str
     kind: str
-    rows: list[tuple[str, str]]
+    rows: Rows
     stubs: list[tuple[str, int]]
     """The text and the width of each stub, drawn to the right of the box."""
     width: int
@@ -63,27 +67,18 @@ class BoxMaker:
     def __init__(self, program: Program, nodes: list[Node], *, values: bool) -> None:
         self._program = program
         self._values = values
+        self._row_texts: dict[Var, str] = {}
         self._sole_feeds = _sole_feeds(nodes) if len(program.feeds) > 1 else {}
 
     def box(self, node: Node, totals: Totals) -> Box:
-        label, note, kind, rows = shorten(node.label, 44), "", "", []
+        stubs = self._stubs(node) if node.stubs else ()
         if node.children or node.parent is None:
-            note = self._group_note(node, totals)
-            title = text_width(label, 13) * 1.08 + (48 if node.copies else 0)
-            width, height = max(title + 34, text_width(note, 11) + 34), 40
-        elif node.var is not None:
-            label, note = shorten(node.label, 32), _pill_note(node, node.var)
-            width, height = text_width(label, 13) + text_width(note, 11) + 40, SPACING["line"]
-        else:
-            assert node.op is not None
-            note = shorten(node.module, 28) if node.module.lower() != label.lower() else ""
-            kind, rows = op_kind(node.op), self._rows(node)
-            needs = [text_width(a, 11) + text_width(b, 11, mono=True) + 32 for a, b in rows]
-            width = max([text_width(label, 13) + text_width(note, 11) + 44, *needs])
-            height = SPACING["line"] + (len(rows) * SPACING["row"] + 2 if rows else 0)
-        stubs = [(text, math.ceil(text_width(text, 11)) + 16) for text in self._stubs(node)]
-        height = max(height, len(stubs) * SPACING["stub"])
-        return Box(label, note, kind, rows, stubs, _round_up(max(width, 120)), height)
+            return _group_box(node.label, self._group_note(node, totals), node.copies > 0, stubs)
+        if node.var is not None:
+            return _pill_box(node.label, _pill_note(node, node.var), stubs)
+        assert node.op is not None
+        rows = self._rows(node) if node.rows else ()
+        return _op_box(node.label, node.module, op_kind(node.op), rows, stubs)
 
     def _group_note(self, node: Node, totals: Totals) -> str:
         first = node
@@ -104,12 +99,16 @@ class BoxMaker:
             )
         return " · ".join(facts)
 
-    def _rows(self, node: Node) -> list[tuple[str, str]]:
+    def _rows(self, node: Node) -> Rows:
         shown = node.rows if len(node.rows) <= MOST_ROWS else node.rows[: MOST_ROWS - 1]
-        rows = [(shorten(_row_label(slot, var), 18), self._row_text(var)) for slot, var in shown]
+        rows = []
+        for slot, var in shown:
+            if var not in self._row_texts:
+                self._row_texts[var] = self._row_text(var)
+            rows.append((shorten(_row_label(slot, var), 18), self._row_texts[var]))
         if len(shown) < len(node.rows):
             rows.append((f"{len(node.rows) - len(shown)} more", ""))
-        return rows
+        return tuple(rows)
 
     def _row_text(self, var: Var) -> str:
         if var.role == "value":
@@ -118,12 +117,12 @@ class BoxMaker:
         text = text and INT64_END.sub("∞", text)
         return text if text is not None and len(text) <= 22 else brief_shape(var.shape)
 
-    def _stubs(self, node: Node) -> list[str]:
+    def _stubs(self, node: Node) -> tuple[str, ...]:
         shown = node.stubs if len(node.stubs) <= MOST_STUBS else node.stubs[: MOST_STUBS - 1]
         texts = [shorten(self._stub_text(var), 28) for var in shown]
         if len(shown) < len(node.stubs):
             texts.append(f"{len(node.stubs) - len(shown)} more")
-        return texts
+        return tuple(texts)
 
     def _stub_text(self, var: Var) -> str:
         """An exporter's name, such as `/Mul_output_0`, says less than where the value came from."""
@@ -132,6 +131,37 @@ class BoxMaker:
         if feed := self._sole_feeds.get(var):
             return f"ƒ({feed.name})"
         return ".".join((*var.producer.scope[-1:], var.producer.type))
+
+
+@lru_cache(maxsize=1024)
+def _group_box(name: str, note: str, is_repeat: bool, stubs: tuple[str, ...]) -> Box:
+    label = shorten(name, 44)
+    title = text_width(label, 13) * 1.08 + (48 if is_repeat else 0)
+    return _box(label, note, "", (), stubs, max(title, text_width(note, 11)) + 34, 40)
+
+
+def _pill_box(name: str, note: str, stubs: tuple[str, ...]) -> Box:
+    label = shorten(name, 32)
+    width = text_width(label, 13) + text_width(note, 11) + 40
+    return _box(label, note, "", (), stubs, width, SPACING["line"])
+
+
+@lru_cache(maxsize=1024)
+def _op_box(op_type: str, module: str, kind: str, rows: Rows, stubs: tuple[str, ...]) -> Box:
+    label = shorten(op_type, 44)
+    note = shorten(module, 28) if module.lower() != label.lower() else ""
+    needs = [text_width(a, 11) + text_width(b, 11, mono=True) + 32 for a, b in rows]
+    width = max([text_width(label, 13) + text_width(note, 11) + 44, *needs])
+    height = SPACING["line"] + (len(rows) * SPACING["row"] + 2 if rows else 0)
+    return _box(label, note, kind, rows, stubs, width, height)
+
+
+def _box(
+    label: str, note: str, kind: str, rows: Rows, stubs: tuple[str, ...], width: float, height: int
+) -> Box:
+    sized = [(text, math.ceil(text_width(text, 11)) + 16) for text in stubs]
+    height = max(height, len(stubs) * SPACING["stub"])
+    return Box(label, note, kind, rows, sized, _round_up(max(width, 120)), height)
 
 
 def _row_label(slot: str, var: Var) -> str:
@@ -153,9 +183,9 @@ def _sole_feeds(nodes: list[Node]) -> dict[Var, Var | None]:
         if node.form == "input":
             feeds[node.writes[0]] = node.var
         elif not node.children:
-            found = {feeds[var] for var in (*node.reads, *node.stubs) if var in feeds}
-            if found:
-                feeds.update(dict.fromkeys(node.writes, found.pop() if len(found) == 1 else None))
+            found = {feeds[var] for var in node.reads + node.stubs if var in feeds}
+            for var in node.writes if found else ():
+                feeds[var] = next(iter(found)) if len(found) == 1 else None
     return feeds
 
 

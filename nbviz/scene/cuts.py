@@ -17,6 +17,7 @@ MOST_IN_PART = 22
 MOST_PARTS = 12
 SMALLEST_PART = 3
 SHORTEST_GLUE = 5
+GLUE_SHARE = 16
 MOST_LANDMARKS = 6
 LANDMARK_SIZE = 12
 LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
@@ -46,11 +47,13 @@ def _landmarks(nodes: list[Node]) -> list[int]:
 
 def wrap_glue(nodes: list[Node]) -> list[Node]:
     """Beside a far larger group, a run of loose ops is preparation, and one box is enough."""
-    largest = max((node.size for node in nodes), default=0)
+    largest = max([node.size for node in nodes], default=0)
+    if largest < GLUE_SHARE * SHORTEST_GLUE:
+        return nodes
     wrapped = []
     for is_loose, members in groupby(nodes, lambda node: not node.children):
         run = list(members)
-        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / 16
+        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / GLUE_SHARE
         wrapped += [group("part", run)] if is_glue else run
     return wrapped
 

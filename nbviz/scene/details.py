@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
-from nbviz.program import Block, Op, Var
+from nbviz.program import Block, Dim, Op, Var
 from nbviz.program.withheld import problem_text, withheld_attrs
 from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import card_html, format_shape, summary_line
@@ -21,14 +22,12 @@ Json = dict[str, Any]
 
 
 def describe_op(op: Op, numbers: Mapping[Var, int], *, values: bool) -> Json:
-    def slots(operands: dict[str, list[Var]]) -> list[tuple[str, list[int]]]:
-        return [(slot, [numbers[var] for var in members]) for slot, members in operands.items()]
-
+    number = numbers.__getitem__
     described: Json = {
         "id": op.id,
         "type": op.type,
-        "inputs": slots(op.inputs),
-        "outputs": slots(op.outputs),
+        "inputs": [(slot, [*map(number, members)]) for slot, members in op.inputs.items()],
+        "outputs": [(slot, [*map(number, members)]) for slot, members in op.outputs.items()],
     }
     if op.attrs:
         attrs = {
@@ -37,14 +36,16 @@ def describe_op(op: Op, numbers: Mapping[Var, int], *, values: bool) -> Json:
         }
         attrs |= {} if values else withheld_attrs(op)
         described["attrs"] = [(str(name), shown) for name, shown in attrs.items()]
-    optional = {
-        "name": op.name,
-        "scope": op.scope,
-        "location": op.location,
-        "problem": problem_text(op, values=values),
-        "forward": op.forward and op.forward.id,
-    }
-    described.update((key, value) for key, value in optional.items() if value)
+    if op.name:
+        described["name"] = op.name
+    if op.scope:
+        described["scope"] = op.scope
+    if op.location:
+        described["location"] = op.location
+    if op.problem:
+        described["problem"] = problem_text(op, values=values)
+    if op.forward:
+        described["forward"] = op.forward.id
     return described
 
 
@@ -76,11 +77,13 @@ def describe_values(values: Iterable[Var], *, with_values: bool, card_budget: in
     unread = MOST_ELEMENTS_READ
     summarized = []
     for var, entry in described.items():
+        if var.read is None and not var.is_measured:
+            continue
         if (text := literal(var)) is not None:
             entry["literal"] = text
         elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
             entry["card"] = None
-        elif var.read is not None or var.is_summarized or var.grad_summary is not None:
+        else:
             unread -= 0 if var.is_summarized else var.size or 0
             entry.update(_statistics(var))
             if "line" in entry or "gradLine" in entry:
@@ -107,14 +110,18 @@ def _cards(var: Var) -> Json:
     return described
 
 
-def _describe_type(var: Var) -> Json:
-    described: Json = {"name": var.name}
-    if var.dtype:
-        described["dtype"] = var.dtype
-    if var.shape is not None:
-        shape = described["shape"] = format_shape(var.shape)
-        if (brief := brief_shape(var.shape)) != shape:
+@lru_cache(maxsize=4096)
+def _type_facts(dtype: str | None, shape: tuple[Dim, ...] | None) -> Json:
+    described = {"dtype": dtype} if dtype else {}
+    if shape is not None:
+        text = described["shape"] = format_shape(shape)
+        if (brief := brief_shape(shape)) != text:
             described["brief"] = brief
+    return described
+
+
+def _describe_type(var: Var) -> Json:
+    described = {"name": var.name, **_type_facts(var.dtype, var.shape)}
     if var.role != "value":
         described["role"] = var.role
     if var.absent:

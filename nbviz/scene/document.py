@@ -21,9 +21,10 @@ def number_values(scene: Scene) -> dict[Var, int]:
     program = scene.program
     values = [*program.feeds]
     for op in program.ops:
-        values += op.input_vars
-        values += op.output_vars
-        values += (value for value in op.attrs.values() if isinstance(value, Var))
+        for members in (*op.inputs.values(), *op.outputs.values()):
+            values += members
+        if op.attrs:
+            values += [value for value in op.attrs.values() if isinstance(value, Var)]
     for block in program.blocks:
         values += (*block.args, *block.results)
     values += program.fetches
@@ -58,11 +59,9 @@ def build_document(scene: Scene, card_budget: int) -> Json:
     for var, entry in zip(numbers, values_described, strict=True):
         if (same := outline.resolve(var)) is not var:
             entry["same"] = numbers[same]
-    ops = [
-        describe_op(op, numbers, values=scene.values) | {"node": places[outline.node_of[op]]}
-        for op in op_places
-    ]
+    ops = [describe_op(op, numbers, values=scene.values) for op in op_places]
     for op, entry in zip(op_places, ops, strict=True):
+        entry["node"] = places[outline.node_of[op]]
         if op.scope in program.scope_types:
             entry["module"] = program.scope_types[op.scope]
     for op, change in scene.changes.items():
@@ -111,27 +110,35 @@ def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
             float(totals.parameters),
             float(totals.flops),
             float(totals.activation_bytes),
-            int(totals.unknown_flops),
-            int(totals.unknown_bytes),
+            totals.unknown_flops,
+            totals.unknown_bytes,
         ),
     }
-    optional = {
-        "name": node.label if node.label != box.label else None,
-        "note": box.note,
-        "kind": box.kind,
-        "rows": box.rows,
-        "stubs": box.stubs,
-        "copies": node.copies,
-        "nan": totals.has_nan and scene.values,
-        "problem": totals.has_problem,
-        "change": totals.change,
-        "diverges": node is scene.diverging,
-    }
-    entry.update((key, value) for key, value in optional.items() if value)
+    # Plain tests, since this runs for every box and most have few of these.
+    if node.label != box.label:
+        entry["name"] = node.label
+    if box.note:
+        entry["note"] = box.note
+    if box.kind:
+        entry["kind"] = box.kind
+    if box.rows:
+        entry["rows"] = box.rows
+    if box.stubs:
+        entry["stubs"] = box.stubs
+    if node.copies:
+        entry["copies"] = node.copies
+    if totals.has_nan and scene.values:
+        entry["nan"] = True
+    if totals.has_problem:
+        entry["problem"] = True
+    if totals.changes:
+        entry["change"] = totals.change
+    if node is scene.diverging:
+        entry["diverges"] = True
     if not node.children:
-        reads = (*node.reads, *node.stubs, *(var for _, var in node.rows))
-        entry["reads"] = [numbers[var] for var in dict.fromkeys(reads)]
-        entry["writes"] = [numbers[var] for var in node.writes]
+        reads = node.reads + node.stubs + [var for _, var in node.rows]
+        entry["reads"] = [*map(numbers.__getitem__, dict.fromkeys(reads))]
+        entry["writes"] = [*map(numbers.__getitem__, node.writes)]
     return entry
 
 

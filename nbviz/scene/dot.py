@@ -39,6 +39,7 @@ class Digraph(graphviz.Digraph):  # type: ignore[misc]
 
 
 def to_graphviz(program: Program, depth: int | None) -> Digraph:
+    program.validate()
     scene = Scene(program)
     return digraph(Still(scene, to_depth(scene, View(None, []), depth)))
 

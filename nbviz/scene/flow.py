@@ -113,7 +113,8 @@ class Flow:
         return leaf
 
     def _attach(self, leaf: Node, slot: str, var: Var) -> None:
-        var = self.resolve(var)
+        if var in self._same:
+            var = self.resolve(var)
         if var.role == "value" and var not in self._shapes:
             leaf.reads.append(var)
         elif var.role != "holder":
@@ -127,13 +128,13 @@ class Flow:
             not (leaf.reads or op.problem)
             and all(var.role == "constant" for _, var in leaf.rows)
             and all(var.role != "value" for var in leaf.writes)
-            and any(var in self._used for var in leaf.writes)
+            and not self._used.isdisjoint(leaf.writes)
         )
 
     def _only_computes_shapes(self, op: Op, leaf: Node) -> bool:
-        if op.problem or not any(var in self._used for var in leaf.writes):
+        if op.problem or self._used.isdisjoint(leaf.writes):
             return False
-        if any(var in self._outputs for var in leaf.writes):
+        if not self._outputs.isdisjoint(leaf.writes):
             return False
         if op.type.lower() in MEASURING_TYPES:
             return True

@@ -127,6 +127,8 @@ def _rows(count: int, links: list[tuple[int, int]], fed_by_ports: set[int]) -> l
 def _graphviz_centres(
     widths: list[int], rows: list[int], weights: dict[tuple[int, int], int]
 ) -> list[float]:
+    if len(set(rows)) == len(rows):
+        return [0.0] * len(rows)  # One item in each row is a straight line.
     members: dict[int, list[str]] = defaultdict(list)
     for item, (width, row) in enumerate(zip(widths, rows, strict=True)):
         members[row].append(f"{item}[width={width / POINTS_PER_INCH:.3f}]")

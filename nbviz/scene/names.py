@@ -20,18 +20,19 @@ def name_nodes(nodes: list[Node]) -> None:
     for node in reversed(nodes):
         if node.module and node.children:
             node.label = node.module
-        if node.form == "scope" or (node.holds_pills and node.label):
+        if node.form == "scope" or (node.label and node.holds_pills):
             spans[node] = (node.label, node.label)
         elif name := node.module or _layer_name(node):
             spans[node] = (name, name)
         elif not node.label:
             _name_group(node, spans)
-    ids: Counter[str] = Counter()
+    ids: dict[str, int] = {}
     for node in nodes:
         wanted = _id(node)
-        ids[wanted] += 1
-        node.id = wanted if ids[wanted] == 1 else f"{wanted}~{ids[wanted]}"
-        _number_namesakes([child for child in node.children if child.children])
+        count = ids[wanted] = ids.get(wanted, 0) + 1
+        node.id = wanted if count == 1 else f"{wanted}~{count}"
+        if node.children:
+            _number_namesakes([child for child in node.children if child.children])
 
 
 def main_types(node: Node, most: int = 3) -> list[str]:
@@ -67,6 +68,7 @@ def _layer_name(leaf: Node) -> str:
     """Without scopes, a layer's weight still has its name: `conv2d_3` for `conv2d_3.w_0`."""
     if (
         leaf.op is None
+        or not leaf.rows
         or leaf.scope[1:]
         or op_kind(leaf.op) not in (*TELLING_KINDS[:4], "embedding")
     ):
@@ -90,7 +92,7 @@ def _id(node: Node) -> str:
 
 
 def _number_namesakes(groups: list[Node]) -> None:
-    if len(groups) < 2:
+    if len({node.label for node in groups}) == len(groups):
         return
     totals = Counter(node.label for node in groups)
     seen: Counter[str] = Counter()

@@ -50,7 +50,8 @@ class Node:
         while pending:
             node = pending.pop()
             yield node
-            pending.extend(reversed(node.children))
+            if node.children:
+                pending += node.children[::-1]
 
     def leaves(self) -> Iterator[Node]:
         return (node for node in self.walk() if not node.children)
@@ -82,7 +83,7 @@ def group(form: Form, children: list[Node], label: str = "") -> Node:
         reads=list(outside),
         writes=list(writer),
         children=children,
-        size=sum(child.size for child in children),
+        size=sum([child.size for child in children]),
         signature=hash(tuple(structure)),
     )
 

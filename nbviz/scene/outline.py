@@ -18,7 +18,6 @@ from nbviz.scene.unchanged import fold_unchanged
 
 class Outline:
     def __init__(self, program: Program, changes: Mapping[Op, Change]) -> None:
-        program.validate()
         self.program = program
         flow = Flow(program, changes, lambda leaves, depth: nest(leaves, depth, tidy))
         self.resolve = flow.resolve

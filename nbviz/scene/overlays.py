@@ -92,12 +92,10 @@ def _of_totals(
 
 
 def _of_values(scene: Scene, title: str, measure: Callable[[Var], float | None]) -> Overlay:
-    own = {}
-    for node in scene.outline.nodes if scene.values else ():
-        if not node.children:
-            found = map(measure, (*node.writes, *(var for _, var in node.rows)))
-            if number := max((number for number in found if number is not None), default=0):
-                own[node] = number
+    own: dict[Node, float] = {}
+    for node, var in scene.measured if scene.values else ():
+        if number := measure(var):
+            own[node] = max(number, own.get(node, 0))
     return Overlay(title, _roll_up(scene, own, max))
 
 

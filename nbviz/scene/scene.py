@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from nbviz.allocation import collector_paused
@@ -56,6 +57,13 @@ class Scene:
             self.plans[node] = self.plan(node, [self.boxes[child].width for child in node.children])
             self._order_ports(node)
 
+    @cached_property
+    def measured(self) -> list[tuple[Node, Var]]:
+        """Each result or weight that has a summary at hand, with its box."""
+        leaves = [node for node in self.outline.nodes if not node.children]
+        results = [(leaf, var) for leaf in leaves for var in leaf.writes if var.is_measured]
+        return results + [(leaf, var) for leaf in leaves for _, var in leaf.rows if var.is_measured]
+
     @property
     def finding(self) -> Op | None:
         """The op that a user most likely came to see: what failed, changed, or made a NaN."""
@@ -82,20 +90,21 @@ class Scene:
         place[None] = BORDER
         numbers: dict[Var, int] = {}
         edges = []
-        for source, target, var in self.wires[node].edges:
-            edges.append((place[source], place[target], numbers.setdefault(var, len(numbers))))
         wires = self.wires[node]
-        inputs = (numbers[var] for var in self._arriving[node] if var in wires.inputs)
-        outputs = (numbers[var] for var in self._leaving[node])
+        for source, target, var in wires.edges:
+            edges.append((place[source], place[target], numbers.setdefault(var, len(numbers))))
+        inputs = [numbers[var] for var in self._arriving[node] if var in wires.inputs]
+        outputs = [numbers[var] for var in self._leaving[node]]
         sketch = Sketch(tuple(widths), tuple(edges), tuple(inputs), tuple(outputs))
-        if sketch not in self._layouts:
-            self._layouts[sketch] = lay_out(sketch)
-        return Plan(self._layouts[sketch], list(numbers))
+        layout = self._layouts.get(sketch)
+        if layout is None:
+            layout = self._layouts[sketch] = lay_out(sketch)
+        return Plan(layout, list(numbers))
 
     def _order_ports(self, parent: Node) -> None:
         """Note the order in which edges meet each child, so that none cross at its border."""
         layout, values = self.plans[parent]
-        for child, number in layout.arriving:
-            self._arriving[parent.children[child]][values[number]] = None
-        for child, number in layout.leaving:
-            self._leaving[parent.children[child]][values[number]] = None
+        for ends, order in ((layout.arriving, self._arriving), (layout.leaving, self._leaving)):
+            for place, number in ends:
+                if (child := parent.children[place]).children:
+                    order[child][values[number]] = None

@@ -31,7 +31,7 @@ def nest(leaves: list[Node], depth: int, tidy: Tidy) -> list[Node]:
 
 
 def _level(leaves: list[Node], level: int, room: int, tidy: Tidy) -> list[Node]:
-    if room <= 0:
+    if room <= 0 or max([len(leaf.scope) for leaf in leaves], default=0) <= level:
         return leaves
     nodes = []
     for visit in _visits(leaves, level):
@@ -78,7 +78,9 @@ def _visits(leaves: list[Node], level: int) -> list[_Visit]:
             visits.append(visit)
         for source in sources - {visit}:
             source.read = True
-        home.update((var, visit) for leaf in run for var in leaf.writes)
+        for leaf in run:
+            for var in leaf.writes:
+                home[var] = visit
     return sorted(visits, key=lambda visit: visit.position)
 
 
@@ -88,9 +90,12 @@ def _sink_side_branches(leaves: list[Node]) -> list[Node]:
     read = {var for leaf in leaves for var in leaf.reads}
     placed: dict[Node, None] = {}
     for leaf in leaves:
-        is_static = not leaf.stubs and all(var in waiting for var in leaf.reads)
-        if is_static and leaf.rows and not leaf.scope and not read.isdisjoint(leaf.writes):
+        is_hoisted = leaf.rows and not (leaf.scope or leaf.stubs or read.isdisjoint(leaf.writes))
+        if is_hoisted and all(var in waiting for var in leaf.reads):
             waiting.update(dict.fromkeys(leaf.writes, leaf))
+            continue
+        if waiting.keys().isdisjoint(leaf.reads):
+            placed[leaf] = None
             continue
         pending = [leaf]
         while pending:

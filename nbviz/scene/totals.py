@@ -40,7 +40,8 @@ class Totals:
         self.unknown_bytes += other.unknown_bytes
         self.has_nan |= other.has_nan
         self.has_problem |= other.has_problem
-        self.changes |= other.changes
+        if other.changes:
+            self.changes |= other.changes
 
 
 def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, Totals]:
@@ -51,36 +52,38 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     totals: dict[Node, Totals] = {}
     # A tied weight counts once in a group, however many ops read it.
     weights: dict[Node, set[Var]] = {}
+    sizes = {var: var.size or 0 for node in outline.nodes for _, var in node.rows}
     for node in reversed(outline.nodes):
-        is_op = node.op is not None and outline.node_of[node.op] is node
-        own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
-        own.has_nan |= node.var is not None and _has_nan(node.var)
-        held = weights[node] = {var for _, var in node.rows if var.role == "parameter"}
+        op = node.op
+        own = totals[node] = _of_op(op) if op and outline.node_of[op] is node else Totals()
+        if node.var is not None and _has_nan(node.var):
+            own.has_nan = True
+        held = {var for _, var in node.rows if var.role == "parameter"} if node.rows else set()
         for child in node.children:
             own.add(totals[child])
-            held |= weights.pop(child)
+            if child in weights:
+                held |= weights.pop(child)
+        if held:
+            weights[node] = held
+            own.parameters = sum(map(sizes.__getitem__, held))
         if node in statuses:
             # A constant that came or went with its reader says nothing more; alone, it is a change.
             own.changes |= statuses[node] - {""} or {"changed"}
         if own.changes and not all(totals[child].changes for child in node.children):
             own.changes |= {"changed"}  # A group that gained an op was not itself added.
-        own.parameters = sum(var.size or 0 for var in held)
     return totals
 
 
 def _of_op(op: Op) -> Totals:
-    cost = op_cost(op)
-    return Totals(
-        ops=1,
-        flops=cost.flops or 0,
-        activation_bytes=cost.activation_bytes or 0,
-        unknown_flops=cost.flops is None,
-        unknown_bytes=cost.activation_bytes is None,
-        has_nan=any(map(_has_nan, op.output_vars)),
-        has_problem=op.problem is not None,
-    )
+    flops, size = op_cost(op)
+    totals = Totals(1, 0, flops or 0, size or 0, int(flops is None), int(size is None))
+    totals.has_nan = any(map(_has_nan, op.output_vars))
+    totals.has_problem = op.problem is not None
+    return totals
 
 
 def _has_nan(var: Var) -> bool:
+    if not var.is_measured:
+        return False
     summaries = (var.summary if var.is_summarized else None, var.grad_summary)
     return any(summary is not None and summary.nan for summary in summaries)

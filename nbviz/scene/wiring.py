@@ -43,7 +43,8 @@ def wire(nodes: list[Node]) -> dict[Node, Wires]:
 
     depth = {nodes[0]: 0}
     for node in nodes:
-        depth.update(dict.fromkeys(node.children, depth[node] + 1))
+        for child in node.children:
+            depth[child] = depth[node] + 1
     wires: dict[Node, Wires] = defaultdict(Wires)
     for leaf, var in reads:
         _route(source[var], leaf, var, depth, wires)
@@ -68,11 +69,11 @@ def _route(
         # The edge only shows where the value goes; it stops at the outermost group's border.
         down = down[-1:]
 
-    has_room = (
-        len(wires[shared].edges) < MOST_EDGES
-        and all(var in wires[g].outputs or len(wires[g].outputs) < MOST_PORTS for g in up[1:])
-        and all(var in wires[g].inputs or len(wires[g].inputs) < MOST_PORTS for g in down[1:])
-    )
+    has_room = len(wires[shared].edges) < MOST_EDGES
+    for left in up[1:]:
+        has_room &= var in wires[left].outputs or len(wires[left].outputs) < MOST_PORTS
+    for entered in down[1:]:
+        has_room &= var in wires[entered].inputs or len(wires[entered].inputs) < MOST_PORTS
     if not has_room:
         if not is_stub:
             reader.stubs.append(var)

@@ -63,8 +63,9 @@ class Layout:
         cut = next(at for at in range(len(dims)) if math.prod(dims[at + 1 :]) <= BAND)
         inner = math.prod(dims[cut + 1 :])
         run = BAND // inner
-        if inner == columns and run > self.steps[1]:
-            run -= run % self.steps[1]  # Whole cells pool in one step.
+        step = {columns: self.steps[1], rows * columns: self.steps[0]}.get(inner, 1)
+        if run > step:
+            run -= run % step  # Whole cells pool in one step.
         runs = _ceil_div(dims[cut], run)
         total = math.prod(dims[:cut]) * runs
         count = total if limit is None else min(total, max(2, limit // (run * inner)))

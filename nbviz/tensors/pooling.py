@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -61,12 +62,12 @@ def _pool(pick: np.ufunc, values: Array, corner: Triple, steps: Triple) -> Array
         if step == 1 or length == 1:
             continue
         head = -corner[axis] % step
-        width = values.shape[2]
-        if (head or step) >= length and width >= _LONG:
+        run = math.prod(values.shape[axis + 1 :]) if axis < 2 else length
+        if (head or step) >= length and run >= _LONG:
             values = pick.reduce(_fewer_rows(pick, values, axis), axis, keepdims=True)
-        elif axis < 2 and width >= _LONG:
+        elif axis < 2 and run >= _LONG:
             values = _pool_long_rows(pick, values.swapaxes(0, axis), head, step).swapaxes(0, axis)
-        elif axis == 2 and step < _LONG <= values.size // width:
+        elif axis == 2 and step < _LONG <= values.size // length:
             values = _pool_long_rows(pick, values.T.copy(), head, step).T
         else:
             starts = np.arange(head - step if head else 0, length, step)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -14,8 +15,9 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 from nbviz.errors import NbvizError
 from nbviz.program import Var
 from nbviz.readers.files.stored import FileError
-from nbviz.readers.onnx.facts import MAX_VALUES, Fact, dtype_name, fact_var
+from nbviz.readers.onnx.facts import MAX_RANK, MAX_VALUES, Fact, dtype_name, fact_var
 from nbviz.readers.onnx.skeleton import Place, Skeleton, Span
+from nbviz.tensors import StoredArray
 
 _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
 
@@ -35,10 +37,11 @@ class Weights:
         else:
             var = fact_var(name, Fact(tensor.data_type, shape))
             try:
-                var.read = partial(_read, tensor, self.place(tensor))
+                var.read = _reader(tensor, self.place(tensor))
                 if math.prod(shape) <= MAX_VALUES and var.dtype in ("int64", "int32", "float32"):
-                    values = tuple(var.read().ravel().tolist())
-                    var.origin = Fact(tensor.data_type, shape, values)
+                    array = var.read()
+                    var.read = array.copy
+                    var.origin = Fact(tensor.data_type, shape, tuple(array.ravel().tolist()))
             except FileError as error:
                 var.read, var.absent = None, str(error)
         var.role = "constant"
@@ -84,6 +87,19 @@ def decode(raw: NDArray[np.uint8], like: TensorProto) -> NDArray[Any]:
         packed = TensorProto(dims=like.dims, data_type=like.data_type, raw_data=bytes(raw))
         return numpy_helper.to_array(packed)
     return raw.view(helper.tensor_dtype_to_np_dtype(like.data_type)).reshape(tuple(like.dims))
+
+
+def _is_plain(tensor: TensorProto) -> bool:
+    """Whether its raw bytes are those of a numpy array."""
+    is_numeric = dtype_name(tensor.data_type) not in (None, "string")
+    return is_numeric and not _packed_bits(tensor) and len(tensor.dims) <= MAX_RANK
+
+
+def _reader(tensor: TensorProto, place: Place | None) -> Callable[[], NDArray[Any]]:
+    if isinstance(place, Span) and _is_plain(tensor) and place.length == _byte_count(tensor):
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        return StoredArray(place.file.read, place.offset, tuple(tensor.dims), dtype)
+    return partial(_read, tensor, place)
 
 
 def _read(tensor: TensorProto, place: Place | None) -> NDArray[Any]:

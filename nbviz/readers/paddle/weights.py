@@ -6,16 +6,16 @@ import math
 import struct
 from collections.abc import Callable
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import ml_dtypes  # noqa: F401  (teaches numpy the names of bfloat16 and float8)
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 
 from nbviz.program import Var
 from nbviz.program.desc import DTYPES, TensorDesc
 from nbviz.readers.files.stored import FileError, StoredFile
+from nbviz.tensors import StoredArray
 
 _MAX_LOD_LEVELS = 64
 _MAX_DESC_BYTES = 1024
@@ -59,7 +59,8 @@ def _attach(find_file: Callable[[], StoredFile], variables: list[Var]) -> None:
             var.absent = str(error)
     else:
         for var, record in zip(variables, records, strict=True):
-            var.shape, var.read = record.shape, partial(_read, file, record)
+            var.shape = record.shape
+            var.read = StoredArray(file.read, record.offset, record.shape, np.dtype(record.dtype))
 
 
 def _index(file: StoredFile, variables: list[Var]) -> list[_Record]:
@@ -117,7 +118,3 @@ def _next_record(stream: BinaryIO, file_size: int) -> _Record:
     record = _Record(dtype, shape, stream.tell(), math.prod(shape) * np.dtype(dtype).itemsize)
     skip(record.length)
     return record
-
-
-def _read(file: StoredFile, record: _Record) -> NDArray[Any]:
-    return file.read(record.offset, record.length).view(record.dtype).reshape(record.shape)

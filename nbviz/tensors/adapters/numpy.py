@@ -1,18 +1,18 @@
 """numpy arrays, with the dtypes of ml_dtypes."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from nbviz.tensors.dtypes import kind_of
-from nbviz.tensors.source import Array, Info, Source
+from nbviz.tensors.source import Array, Index, Info, Source
 
 
 def adapt(x: Array) -> Source:
     cls = type(x)
-    kind = f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
-    info = Info(kind, _dtype_name(x.dtype), x.shape, x.nbytes)
+    info = describe(cls, x.dtype, x.shape)
     if kind_of(x.dtype) is None:
         info.absent = "Its values are not numbers."
         return Source(info, own_repr=x.__repr__)
@@ -24,6 +24,11 @@ def adapt(x: Array) -> Source:
         plain = np.ma.MaskedArray(np.asarray(x), np.ma.getmask(x))
         return Source(info, plain, own_repr=x.__repr__)
     return Source(info, np.asarray(x))
+
+
+def describe(cls: type, dtype: np.dtype[Any], shape: Index) -> Info:
+    kind = f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+    return Info(kind, _dtype_name(dtype), shape, math.prod(shape) * dtype.itemsize)
 
 
 @lru_cache(maxsize=256)
