@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nbviz.errors import NbvizError
+from nbviz.interrupts import interrupts_held, safe_point
 
 PAGE_SUFFIXES = (".html", ".htm")
 PICTURE_SUFFIXES = (".svg", ".png", ".pdf", ".dot")
@@ -31,6 +32,7 @@ def page_path(path: str | os.PathLike[str]) -> Path:
     return checked_path(path, PAGE_SUFFIXES)
 
 
+@interrupts_held()
 def write_atomically(path: Path, content: str | bytes) -> None:
     # A file name that is not UTF-8 brings lone surrogates into a title.
     data = content.encode(errors="replace") if isinstance(content, str) else content
@@ -39,6 +41,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nbviz-") as folder:
             draft = Path(folder, "draft")
             draft.write_bytes(data)
+            safe_point()
             if target.is_file():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol, cast
 
 from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
+from nbviz.interrupts import interrupts_held
 from nbviz.program import Program
 
 FRAMEWORKS = ("onnx", "paddle", "torch", "jax")
@@ -58,6 +59,7 @@ def _load_live(source: object) -> Program:
     raise NbvizError(f"cannot read a program from {_describe(source)}{hint}")
 
 
+@interrupts_held()
 def trace(
     source: object,
     args: Any = (),

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.errors import NbvizError
+from nbviz.interrupts import safe_point
 from nbviz.program import Op, Program
 from nbviz.program.privacy import without_folders
 from nbviz.readers import Call
@@ -102,6 +103,7 @@ class Progress:
         self._bar: Any = None
 
     def step(self) -> None:
+        safe_point()
         self._count += 1
         if self._bar is not None:
             self._bar.update()

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from nbviz.interrupts import safe_point
 from nbviz.program import Op, Var
 from nbviz.readers.torch.variables import has_values
 from nbviz.tensors import summarize
@@ -60,6 +61,7 @@ class Gradients:
 
     def _begin(self, op: Op, received: Iterable[torch.Tensor | None]) -> None:
         self.running = op
+        safe_point()
 
     def _keep(self, var: Var, gradient: torch.Tensor | None) -> None:
         if self._is_our_pass and gradient is not None:
