@@ -75,7 +75,7 @@ export class Details {
         ? "group"
         : (node.kind ?? node.form);
     const place = [graph.path(target), op?.module, op?.location].filter(Boolean).join(" · ");
-    const forward = graph.opById.get(op?.forward ?? "");
+    const forward = graph.opWithId(op?.forward);
     return [
       node.children && button("Focus", { class: "aside" }, () => controls.focusOn(target.node)),
       html(
@@ -88,8 +88,7 @@ export class Details {
       place && html("p", { class: "muted" }, place),
       op && html("p", { class: "muted mono" }, [op.name, op.id].filter(Boolean).join(" · ")),
       op?.problem && html("p", { class: "problem" }, op.problem),
-      forward !== undefined &&
-        html("p", {}, "Gradient of ", jump(controls, graph.opTarget(forward))),
+      forward && html("p", {}, "Gradient of ", jump(controls, forward)),
     ];
   }
 

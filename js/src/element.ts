@@ -53,11 +53,9 @@ function followWidget(viewer: Viewer, key: string, signal: AbortSignal): void {
 
 function followAddress(viewer: Viewer, anchor: string, signal: AbortSignal): void {
   const apply = () => {
-    const op = viewer.graph.opById.get(
-      new URLSearchParams(location.hash.slice(1)).get(anchor) ?? "",
-    );
-    if (op === undefined) return;
-    viewer.go(viewer.graph.opTarget(op));
+    const op = viewer.graph.opWithId(new URLSearchParams(location.hash.slice(1)).get(anchor));
+    if (!op) return;
+    viewer.go(op);
     viewer.element.scrollIntoView({ block: "center" });
   };
   viewer.onChange = ({ selected }: View) => {

@@ -1,6 +1,8 @@
 import type { Scene } from "./scene";
 
 export const ROOT = 0;
+const NONE = -1;
+const EMPTY: number[] = [];
 
 /** What is selected: a box, and the op in it, if any. A constant is an op in its reader's box. */
 export interface Target {
@@ -13,33 +15,49 @@ export class Graph {
   readonly parents: number[];
   /** The position after the last node that each node holds. */
   readonly ends: number[];
-  readonly nodeById = new Map<string, number>();
-  readonly opById = new Map<string, number>();
-  private readonly writers = new Map<number, Target>();
-  private readonly readers = new Map<number, Target[]>();
+  readonly groupById = new Map<string, number>();
+  /** For each value, the op that gives it and the box that does, or `NONE`. */
+  private readonly writingOps: Int32Array;
+  private readonly writingNodes: Int32Array;
+  /** The boxes that read value `v` are `readers[firstReaders[v]]` up to those of `v + 1`. */
+  private readonly firstReaders: Int32Array;
+  private readonly readers: Int32Array;
 
   constructor(readonly scene: Scene) {
-    const { nodes, ops } = scene;
-    this.parents = nodes.map(() => -1);
+    const { nodes, ops, values } = scene;
+    this.parents = nodes.map(() => NONE);
     this.ends = nodes.map((_, index) => index + 1);
+    this.writingOps = new Int32Array(values.length).fill(NONE);
+    this.writingNodes = new Int32Array(values.length).fill(NONE);
+    this.firstReaders = new Int32Array(values.length + 1);
+    ops.forEach((op, index) => {
+      for (const slot of op.outputs) for (const value of slot[1]) this.writingOps[value] = index;
+    });
+    nodes.forEach(({ id, children, reads = EMPTY, writes = EMPTY }, index) => {
+      if (children && index !== ROOT) this.groupById.set(id, index);
+      for (const value of writes) this.writingNodes[value] = index;
+      for (const value of reads) this.firstReaders[value]++;
+    });
+    for (let v = 1; v <= values.length; v++) this.firstReaders[v] += this.firstReaders[v - 1];
+    this.readers = new Int32Array(this.firstReaders[values.length]);
     for (let index = nodes.length - 1; index >= 0; index--) {
-      for (const child of nodes[index].children ?? []) {
+      for (const value of nodes[index].reads ?? EMPTY)
+        this.readers[--this.firstReaders[value]] = index;
+      for (const child of nodes[index].children ?? EMPTY) {
         this.parents[child] = index;
         this.ends[index] = this.ends[child];
       }
     }
-    ops.forEach((op, index) => {
-      this.opById.set(op.id, index);
-      for (const [, values] of op.outputs) {
-        for (const value of values) this.writers.set(value, this.opTarget(index));
-      }
-    });
-    nodes.forEach((node, index) => {
-      if (index !== ROOT) this.nodeById.set(node.id, index);
-      const target = this.nodeTarget(index);
-      for (const value of node.writes ?? []) this.writers.set(value, target);
-      for (const value of new Set(node.reads)) append(this.readers, value, target);
-    });
+  }
+
+  nodeWithId(id: string): number | undefined {
+    const index = this.scene.nodes.findIndex((node, at) => at !== ROOT && node.id === id);
+    return index === NONE ? undefined : index;
+  }
+
+  opWithId(id: string | null | undefined): Target | undefined {
+    const index = id ? this.scene.ops.findIndex((op) => op.id === id) : NONE;
+    return index === NONE ? undefined : this.opTarget(index);
   }
 
   nodeTarget(node: number): Target {
@@ -51,11 +69,16 @@ export class Graph {
   }
 
   writer(value: number): Target | undefined {
-    return this.writers.get(this.scene.values[value].same ?? value);
+    const same = this.scene.values[value].same ?? value;
+    const [node, op] = [this.writingNodes[same], this.writingOps[same]];
+    if (node !== NONE) return this.nodeTarget(node);
+    return op === NONE ? undefined : this.opTarget(op);
   }
 
   readersOf(value: number): Target[] {
-    return this.readers.get(this.scene.values[value].same ?? value) ?? [];
+    const same = this.scene.values[value].same ?? value;
+    const found = this.readers.subarray(this.firstReaders[same], this.firstReaders[same + 1]);
+    return Array.from(found, (node) => this.nodeTarget(node));
   }
 
   holds(group: number, node: number): boolean {
@@ -73,14 +96,19 @@ export class Graph {
   boundary(node: number): { inputs: Set<number>; outputs: Set<number> } {
     const inputs = new Set<number>();
     const outputs = new Set<number>();
-    const isOutside = (target: Target) => !this.holds(node, target.node);
-    for (const member of this.scene.nodes.slice(node, this.ends[node])) {
-      for (const value of member.reads ?? []) {
+    const { nodes, values } = this.scene;
+    const { firstReaders, readers } = this;
+    for (let member = node; member < this.ends[node]; member++) {
+      for (const value of nodes[member].reads ?? EMPTY) {
+        if (this.holds(node, this.writingNodes[value]) || values[value].role) continue;
         const writer = this.writer(value);
-        if (writer && isOutside(writer) && !this.scene.values[value].role) inputs.add(value);
+        if (writer && !this.holds(node, writer.node)) inputs.add(value);
       }
-      for (const value of member.writes ?? []) {
-        if (this.readersOf(value).some(isOutside)) outputs.add(value);
+      for (const value of nodes[member].writes ?? EMPTY) {
+        // Readers are in order, so one at either end tells whether any is outside.
+        const [first, last] = [firstReaders[value], firstReaders[value + 1] - 1];
+        if (first <= last && !(this.holds(node, readers[first]) && this.holds(node, readers[last])))
+          outputs.add(value);
       }
     }
     return { inputs, outputs };

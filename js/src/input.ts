@@ -17,7 +17,7 @@ export function listen(viewer: Viewer, surface: HTMLElement): void {
   const { graph, camera } = viewer;
   const nodeAt = ({ target }: Event) => {
     const id = (target as Element).closest("[data-node]")?.getAttribute("data-node");
-    return typeof id === "string" ? graph.nodeById.get(id) : undefined;
+    return typeof id === "string" ? graph.nodeWithId(id) : undefined;
   };
   const select = (node?: number) =>
     viewer.select(node === undefined ? node : graph.nodeTarget(node));

@@ -126,10 +126,29 @@ export interface View {
   colouring: Colouring;
 }
 
+/** Records as `nbviz/scene/tables.py` writes them. */
+interface Table {
+  shared: [fields: object[], which: number[]][];
+  columns: Record<string, unknown[]>;
+}
+
+function records({ shared, columns }: Table): object[] {
+  const made = shared[0][1].map((): Record<string, unknown> => ({}));
+  for (const [fields, which] of shared) {
+    for (let i = 0; i < which.length; i++) Object.assign(made[i], fields[which[i]]);
+  }
+  for (const [name, column] of Object.entries(columns)) {
+    for (let i = 0; i < column.length; i++) if (column[i] !== null) made[i][name] = column[i];
+  }
+  return made;
+}
+
 export async function unpack(base64: string): Promise<Scene> {
   const binary = atob(base64);
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+  const scene = await new Response(stream).json();
+  for (const name of ["nodes", "ops", "values"]) scene[name] = records(scene[name]);
+  return scene;
 }

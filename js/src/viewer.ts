@@ -111,15 +111,12 @@ export class Viewer implements Controls {
   show(view: View, isFirst = false): void {
     const { graph, geometry } = this;
     const before = this.view;
-    const wanted = new Set(view.expanded.flatMap((id) => graph.nodeById.get(id) ?? []));
+    const wanted = new Set(view.expanded.flatMap((id) => graph.groupById.get(id) ?? []));
     const isSameOpen =
       wanted.size === geometry.open.size && [...wanted].every((g) => geometry.open.has(g));
     for (const group of [...geometry.open, ...wanted]) geometry.setOpen(group, wanted.has(group));
-    geometry.top = graph.nodeById.get(view.focus ?? "") ?? ROOT;
-    if (view.selected !== before.selected) {
-      const op = graph.opById.get(view.selected ?? "");
-      this.selected = op === undefined ? undefined : graph.opTarget(op);
-    }
+    geometry.top = graph.groupById.get(view.focus ?? "") ?? ROOT;
+    if (view.selected !== before.selected) this.selected = graph.opWithId(view.selected);
     this.picker.set(view.colouring);
     this.drawing.reset(this.overlay);
     this.redraw();
@@ -222,9 +219,7 @@ export class Viewer implements Controls {
 
   private banners(): HTMLElement[] {
     const jump = ([label, id]: [string, string]) =>
-      button(label, { class: "link" }, () =>
-        this.go(this.graph.opTarget(this.graph.opById.get(id) as number)),
-      );
+      button(label, { class: "link" }, () => this.go(this.graph.opWithId(id) as Target));
     return this.graph.scene.notes.map(([text, links]) =>
       html("div", { class: "banner" }, `${text} `, ...links.map(jump)),
     );

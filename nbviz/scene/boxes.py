@@ -53,7 +53,7 @@ class Box(NamedTuple):
     note: str
     kind: str
     rows: Rows
-    stubs: list[tuple[str, int]]
+    stubs: tuple[tuple[str, int], ...]
     """The text and the width of each stub, drawn to the right of the box."""
     width: int
     height: int
@@ -159,7 +159,7 @@ def _op_box(op_type: str, module: str, kind: str, rows: Rows, stubs: tuple[str, 
 def _box(
     label: str, note: str, kind: str, rows: Rows, stubs: tuple[str, ...], width: float, height: int
 ) -> Box:
-    sized = [(text, math.ceil(text_width(text, 11)) + 16) for text in stubs]
+    sized = tuple((text, math.ceil(text_width(text, 11)) + 16) for text in stubs)
     height = max(height, len(stubs) * SPACING["stub"])
     return Box(label, note, kind, rows, sized, _round_up(max(width, 120)), height)
 

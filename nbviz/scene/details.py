@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from typing import Any
 
 from nbviz.program import Block, Dim, Op, Var
-from nbviz.program.withheld import problem_text, withheld_attrs
+from nbviz.program.withheld import problem_text, shown_facts, withheld_attrs
+from nbviz.scene.scene import Scene
+from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import card_html, format_shape, summary_line
 
@@ -18,35 +18,48 @@ SMALLEST_CARD = 5000
 MOST_ELEMENTS_READ = 500_000_000
 """Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
 
-Json = dict[str, Any]
+
+def op_table(scene: Scene, numbers: Mapping[Var, int], texts: list[list[str]] | None) -> Json:
+    ops, outline, number = scene.program.ops, scene.outline, numbers.__getitem__
+    modules = scene.program.scope_types
+    unusual = [op if op.problem or op.forward or op in scene.changes else None for op in ops]
+    return table(
+        shared([(op.type, op.location) for op in ops], _op_source),
+        shared([op.scope for op in ops], lambda at: stated(scope=at, module=modules.get(at))),
+        shared(unusual, lambda op: _findings(scene, op, numbers) if op else {}),
+        id=[op.id for op in ops],
+        name=[op.name or None for op in ops],
+        node=[outline.places[outline.node_of[op]] for op in ops],
+        inputs=[[(slot, [*map(number, all)]) for slot, all in op.inputs.items()] for op in ops],
+        outputs=[[(slot, [*map(number, all)]) for slot, all in op.outputs.items()] for op in ops],
+        attrs=[_attributes(op, numbers, values=scene.values) if op.attrs else None for op in ops],
+        text=texts or [],
+    )
 
 
-def describe_op(op: Op, numbers: Mapping[Var, int], *, values: bool) -> Json:
-    number = numbers.__getitem__
-    described: Json = {
-        "id": op.id,
-        "type": op.type,
-        "inputs": [(slot, [*map(number, members)]) for slot, members in op.inputs.items()],
-        "outputs": [(slot, [*map(number, members)]) for slot, members in op.outputs.items()],
+def _op_source(key: tuple[str, str | None]) -> Json:
+    return {"type": key[0], **stated(location=key[1])}
+
+
+def _attributes(op: Op, numbers: Mapping[Var, int], *, values: bool) -> list[tuple[str, object]]:
+    attrs = {
+        name: numbers[value] if isinstance(value, Var) else attribute_text(value)
+        for name, value in op.attrs.items()
     }
-    if op.attrs:
-        attrs = {
-            name: numbers[value] if isinstance(value, Var) else attribute_text(value)
-            for name, value in op.attrs.items()
+    return list((attrs if values else attrs | withheld_attrs(op)).items())
+
+
+def _findings(scene: Scene, op: Op, numbers: Mapping[Var, int]) -> Json:
+    found = stated(
+        problem=problem_text(op, values=scene.values), forward=op.forward and op.forward.id
+    )
+    if change := scene.changes.get(op):
+        found["change"] = {
+            "status": change.status,
+            "facts": shown_facts(change.facts, op.type, values=scene.values),
+            "values": [(label, numbers[old], numbers[new]) for label, old, new in change.values],
         }
-        attrs |= {} if values else withheld_attrs(op)
-        described["attrs"] = [(str(name), shown) for name, shown in attrs.items()]
-    if op.name:
-        described["name"] = op.name
-    if op.scope:
-        described["scope"] = op.scope
-    if op.location:
-        described["location"] = op.location
-    if op.problem:
-        described["problem"] = problem_text(op, values=values)
-    if op.forward:
-        described["forward"] = op.forward.id
-    return described
+    return found
 
 
 def attribute_text(value: object) -> str:
@@ -70,30 +83,42 @@ def attribute_text(value: object) -> str:
     return text
 
 
-def describe_values(values: Iterable[Var], *, with_values: bool, card_budget: int) -> list[Json]:
-    described = {var: _describe_type(var) for var in values}
-    if not with_values:
-        return list(described.values())
+def value_table(scene: Scene, numbers: Mapping[Var, int], card_budget: int) -> Json:
+    contents = _contents(numbers, card_budget) if scene.values else {}
+    originals = zip(numbers, map(scene.outline.resolve, numbers), strict=True)
+    return table(
+        shared([(var.dtype, var.shape, var.role, var.absent) for var in numbers], _type_facts),
+        shared(
+            [var if var in contents else None for var in numbers],
+            lambda var: contents[var] if var else {},
+        ),
+        name=[var.name for var in numbers],
+        same=[None if same is var else numbers[same] for var, same in originals],
+    )
+
+
+def _contents(values: Iterable[Var], card_budget: int) -> dict[Var, Json]:
+    described: dict[Var, Json] = {}
     unread = MOST_ELEMENTS_READ
     summarized = []
-    for var, entry in described.items():
+    for var in values:
         if var.read is None and not var.is_measured:
             continue
         if (text := literal(var)) is not None:
-            entry["literal"] = text
+            described[var] = {"literal": text}
         elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
-            entry["card"] = None
+            described[var] = {"card": None}
         else:
             unread -= 0 if var.is_summarized else var.size or 0
-            entry.update(_statistics(var))
-            if "line" in entry or "gradLine" in entry:
+            described[var] = _statistics(var)
+            if var.is_measured:
                 summarized.append(var)
     # Values with NaN or inf are the ones that get opened, so they come first.
     for var in sorted(summarized, key=lambda var: not described[var].get("alarm")):
         cards = _cards(var) if card_budget > 0 else {"card": None}
         card_budget -= max(SMALLEST_CARD, sum(len(card or "") for card in cards.values()))
         described[var].update(cards)
-    return list(described.values())
+    return described
 
 
 def describe_cards(var: Var) -> Json:
@@ -110,22 +135,13 @@ def _cards(var: Var) -> Json:
     return described
 
 
-@lru_cache(maxsize=4096)
-def _type_facts(dtype: str | None, shape: tuple[Dim, ...] | None) -> Json:
-    described = {"dtype": dtype} if dtype else {}
+def _type_facts(key: tuple[str | None, tuple[Dim, ...] | None, str, str | None]) -> Json:
+    dtype, shape, role, absent = key
+    described = stated(dtype=dtype, role=role != "value" and role, absent=absent)
     if shape is not None:
         text = described["shape"] = format_shape(shape)
         if (brief := brief_shape(shape)) != text:
             described["brief"] = brief
-    return described
-
-
-def _describe_type(var: Var) -> Json:
-    described = {"name": var.name, **_type_facts(var.dtype, var.shape)}
-    if var.role != "value":
-        described["role"] = var.role
-    if var.absent:
-        described["absent"] = var.absent
     return described
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from nbviz.program import Var
 from nbviz.program.withheld import problem_text, shown_facts
-from nbviz.scene.boxes import KIND_COLOURS, SPACING
-from nbviz.scene.details import Json, describe_op, describe_values
+from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
+from nbviz.scene.details import op_table, value_table
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Scene
+from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
+from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
 
 VERSION = 1
@@ -36,46 +40,12 @@ def number_values(scene: Scene) -> dict[Var, int]:
 
 
 def build_document(scene: Scene, card_budget: int) -> Json:
-    program, outline = scene.program, scene.outline
     numbers = number_values(scene)
-    places = outline.places
     layouts = {id(plan.layout): plan.layout for plan in scene.plans.values()}
-    layout_places = {key: place for place, key in enumerate(layouts)}
-    op_places = {op: place for place, op in enumerate(program.ops)}
-
-    nodes = []
-    for node in outline.nodes:
-        entry = _describe_box(scene, node, numbers)
-        if node.op is not None:
-            entry["op"] = op_places[node.op]
-        if node in scene.plans:
-            layout, values = scene.plans[node]
-            entry["children"] = [places[child] for child in node.children]
-            entry["layout"] = layout_places[id(layout)]
-            entry["values"] = [numbers[var] for var in values]
-        nodes.append(entry)
-
-    values_described = describe_values(numbers, with_values=scene.values, card_budget=card_budget)
-    for var, entry in zip(numbers, values_described, strict=True):
-        if (same := outline.resolve(var)) is not var:
-            entry["same"] = numbers[same]
-    ops = [describe_op(op, numbers, values=scene.values) for op in op_places]
-    for op, entry in zip(op_places, ops, strict=True):
-        entry["node"] = places[outline.node_of[op]]
-        if op.scope in program.scope_types:
-            entry["module"] = program.scope_types[op.scope]
-    for op, change in scene.changes.items():
-        pairs = [(label, numbers[before], numbers[after]) for label, before, after in change.values]
-        ops[op_places[op]]["change"] = {
-            "status": change.status,
-            "facts": shown_facts(change.facts, op.type, values=scene.values),
-            "values": pairs,
-        }
-    program_text = None
+    ops = scene.program.ops
+    program_text, op_texts = None, None
     if len(ops) <= MOST_OPS_WITH_TEXT:
-        program_text, *op_texts = texts([program, *op_places], values=scene.values)
-        for entry, text in zip(ops, op_texts, strict=True):
-            entry["text"] = text
+        program_text, *op_texts = texts([scene.program, *ops], values=scene.values)
     return {
         "version": VERSION,
         "title": scene.title,
@@ -86,60 +56,63 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         "isDiff": scene.diff is not None,
         "heat": HEAT,
         "overlays": _overlays(scene),
-        "nodes": nodes,
+        "nodes": _node_table(scene, numbers, list(layouts)),
         "layouts": [
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
             for layout in layouts.values()
         ],
-        "ops": ops,
+        "ops": op_table(scene, numbers, op_texts),
         "text": program_text,
-        "values": values_described,
+        "values": value_table(scene, numbers, card_budget),
     }
 
 
-def _describe_box(scene: Scene, node: Node, numbers: dict[Var, int]) -> Json:
-    box, totals = scene.boxes[node], scene.totals[node]
-    entry: Json = {
-        "id": node.id,
-        "form": node.form,
-        "label": box.label,
-        "width": box.width,
-        "height": box.height,
-        "totals": (
-            totals.ops,
-            float(totals.parameters),
-            float(totals.flops),
-            float(totals.activation_bytes),
-            totals.unknown_flops,
-            totals.unknown_bytes,
+def _node_table(scene: Scene, numbers: dict[Var, int], layout_ids: list[int]) -> Json:
+    nodes, number, place = scene.outline.nodes, numbers.__getitem__, scene.outline.places.get
+    layouts = {key: at for at, key in enumerate(layout_ids)}
+    ops = {op: at for at, op in enumerate(scene.program.ops)}
+    plans = list(map(scene.plans.get, nodes))
+    return table(
+        shared([(node.form, node.label, node.copies, scene.boxes[node]) for node in nodes], _look),
+        shared(
+            [(scene.totals[node].frozen(), node is scene.diverging) for node in nodes],
+            lambda key: _sums(Totals(*key[0]), values=scene.values) | stated(diverges=key[1]),
         ),
-    }
-    # Plain tests, since this runs for every box and most have few of these.
-    if node.label != box.label:
-        entry["name"] = node.label
-    if box.note:
-        entry["note"] = box.note
-    if box.kind:
-        entry["kind"] = box.kind
-    if box.rows:
-        entry["rows"] = box.rows
-    if box.stubs:
-        entry["stubs"] = box.stubs
-    if node.copies:
-        entry["copies"] = node.copies
-    if totals.has_nan and scene.values:
-        entry["nan"] = True
-    if totals.has_problem:
-        entry["problem"] = True
-    if totals.changes:
-        entry["change"] = totals.change
-    if node is scene.diverging:
-        entry["diverges"] = True
-    if not node.children:
-        reads = node.reads + node.stubs + [var for _, var in node.rows]
-        entry["reads"] = [*map(numbers.__getitem__, dict.fromkeys(reads))]
-        entry["writes"] = [*map(numbers.__getitem__, node.writes)]
-    return entry
+        id=[node.id for node in nodes],
+        op=[node.op and ops[node.op] for node in nodes],
+        reads=[None if node.children else [*map(number, _reads(node))] for node in nodes],
+        writes=[None if node.children else [*map(number, node.writes)] for node in nodes],
+        children=[plan and [*map(place, n.children)] for n, plan in zip(nodes, plans, strict=True)],
+        layout=[plan and layouts[id(plan.layout)] for plan in plans],
+        values=[plan and [*map(number, plan.values)] for plan in plans],
+    )
+
+
+def _reads(leaf: Node) -> Iterable[Var]:
+    reads = dict.fromkeys(leaf.reads + leaf.stubs)
+    for _, var in leaf.rows:
+        reads[var] = None
+    return reads
+
+
+def _look(key: tuple[str, str, int, Box]) -> Json:
+    form, name, copies, box = key
+    return {"form": form, "label": box.label, "width": box.width, "height": box.height} | stated(
+        name=name != box.label and name,
+        note=box.note,
+        kind=box.kind,
+        rows=box.rows,
+        stubs=box.stubs,
+        copies=copies,
+    )
+
+
+def _sums(totals: Totals, *, values: bool) -> Json:
+    # JSON writers stop at 64 bits, and a count of FLOPs may not.
+    amounts = map(float, (totals.parameters, totals.flops, totals.activation_bytes))
+    return {"totals": (totals.ops, *amounts, totals.unknown_flops, totals.unknown_bytes)} | stated(
+        nan=totals.has_nan and values, problem=totals.has_problem, change=totals.change
+    )
 
 
 def _overlays(scene: Scene) -> Json:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any
 
 from nbviz.analysis import op_cost
 from nbviz.analysis.diff import Change
@@ -32,6 +34,10 @@ class Totals:
         """One word for them all."""
         return "changed" if len(self.changes) > 1 else next(iter(self.changes), None)
 
+    def frozen(self) -> tuple[Any, ...]:
+        """The fields in order, as a key."""
+        return _FIELDS(self)
+
     def add(self, other: Totals) -> None:
         self.ops += other.ops
         self.flops += other.flops
@@ -44,6 +50,9 @@ class Totals:
             self.changes |= other.changes
 
 
+_FIELDS = attrgetter(*(field.name for field in fields(Totals)))
+
+
 def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, Totals]:
     statuses: dict[Node, set[str]] = defaultdict(set)
     for op, change in changes.items():
@@ -54,8 +63,8 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     weights: dict[Node, set[Var]] = {}
     sizes = {var: var.size or 0 for node in outline.nodes for _, var in node.rows}
     for node in reversed(outline.nodes):
-        op = node.op
-        own = totals[node] = _of_op(op) if op and outline.node_of[op] is node else Totals()
+        is_op = node.op and outline.node_of[node.op] is node
+        own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
         if node.var is not None and _has_nan(node.var):
             own.has_nan = True
         held = {var for _, var in node.rows if var.role == "parameter"} if node.rows else set()

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 
 from nbviz.tensors.source import Array
 
-_LOW_FILL, _HIGH_FILL = -9000, 60_000
+LOW_FILL, _HIGH_FILL = -9000, 60_000
 """Masks are filled with −1e4 at the mildest, or with the largest number of a float dtype."""
 _GAP = 20
 _LEVELS = 3
@@ -23,7 +23,7 @@ def without_fills(array: Array) -> slice:
             stop = below
     after = 0
     for _ in range(_LEVELS):
-        if after == stop or (fill := values[after]) > _LOW_FILL:
+        if after == stop or (fill := values[after]) > LOW_FILL:
             break
         # A mask that was added to the scores leaves its fill a little uneven.
         after = bisect_right(values, 0.98 * fill)

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from nbviz.tensors.bulk import without_fills
+from nbviz.tensors.bulk import LOW_FILL, without_fills
 from nbviz.tensors.source import Array
 
 ScaleName = Literal["auto", "shared", "facet", "full"]
@@ -20,6 +20,8 @@ _RAMP = 2 * _HALF + 1
 UNDER, OVER, NAN, POSINF, NEGINF, BLANK, MIXED, FAINT, FIRST_CATEGORY = range(_RAMP, _RAMP + 9)
 ZERO, TRUE = _HALF, 2
 MAX_CATEGORIES = 10
+_UNLIKE = 16
+"""Facets get a scale each if one reaches this many times as far as another."""
 
 
 def _ramp(position: float) -> bytes:
@@ -114,6 +116,14 @@ def fit_scale(values: Array, *, robust: bool = True) -> Scale:
     return Scale.between(low, high)
 
 
+def _are_alike(cells: Array) -> bool:
+    """A quick sign that one scale will do: each facet has many cells near the largest of all."""
+    sizes = np.abs(cells).reshape(len(cells), -1)
+    largest = sizes.item(sizes.argmax())
+    large = np.count_nonzero(sizes > largest / _UNLIKE, axis=1)
+    return bool(largest < -LOW_FILL and large.min() > 4 + sizes.shape[1] // 100)
+
+
 def choose_scales(cells: Array, option: ScaleOption) -> list[Scale]:
     """One scale for all facets of `cells`, or one for each."""
     if isinstance(option, tuple):
@@ -122,9 +132,9 @@ def choose_scales(cells: Array, option: ScaleOption) -> list[Scale]:
             step = _HALF / max(-low, high)
             return [Scale(low, high, _HALF + round(low * step), _HALF + round(high * step))]
         return [Scale.between(low, high)]
-    if len(cells) > 1 and option in ("auto", "facet"):
+    if len(cells) > 1 and (option == "facet" or (option == "auto" and not _are_alike(cells))):
         scales = [fit_scale(facet) for facet in cells]
         reaches = [scale.reach for scale in scales if scale.reach]
-        if option == "facet" or (reaches and max(reaches) > 16 * min(reaches)):
+        if option == "facet" or (reaches and max(reaches) > _UNLIKE * min(reaches)):
             return scales
     return [fit_scale(cells, robust=option != "full")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -82,6 +83,7 @@ def axis_title(axes: Index, names: Sequence[str] | None) -> str:
     return f"{'axis' if len(axes) == 1 else 'axes'}&nbsp;{','.join(map(str, axes))}"
 
 
+@lru_cache(maxsize=1024)
 def facet_label(layout: Layout, facet: int) -> str:
     """The place of a facet of the picture, or the range of places that it pools."""
     step = layout.steps[0]
@@ -107,6 +109,7 @@ def data_url(image: Image.Image, format: str, **options: int) -> str:
     return f"data:image/{format};base64,{base64.b64encode(file.getbuffer()).decode()}"
 
 
+@lru_cache(maxsize=256)
 def _facets_across(layout: Layout, width: int, height: int) -> int:
     """As many as the last facet axis has, or else the number that makes the facets largest."""
     facets, rows, columns = layout.grid

@@ -36,17 +36,23 @@ class Moments:
         """A count, an integer origin, the mean measured from it, and the std."""
         self._room: Array = _ONES[:0]
 
-    def add(self, values: Array, low: float, high: float) -> None:
-        """Take in a flat array whose extremes are `low` and `high`."""
-        if low == high:
-            self.add_constant(low, values.size)
-            return
+    def widened(self, values: Array) -> Array:
+        """A flat array as float64, in room that the next call uses again."""
         if self._room.size < values.size:
             self._room = _aligned(values.size) if values.size > _DOT else np.empty(values.size)
         wide = self._room[: values.size]
+        wide[:] = values
+        return wide
+
+    def add(self, values: Array, wide: Array, low: float, high: float) -> None:
+        """Take in a flat array whose extremes are `low` and `high`, and spoil its `widened`."""
+        if low == high:
+            self.add_constant(low, values.size)
+            return
         # As floats, large integers that are close together would all be the same.
         origin = low if isinstance(low, int) and high - low < _EXACT < max(-low, high) else 0
-        wide[:] = values - origin if origin else values
+        if origin:
+            wide[:] = values - origin
         exponent = math.frexp(max(-low, high))[1] - 1
         if abs(exponent) > 300:  # Squares would leave the range of float64.
             np.ldexp(wide, -exponent, out=wide)

@@ -67,8 +67,9 @@ def _pool(pick: np.ufunc, values: Array, corner: Triple, steps: Triple) -> Array
             values = pick.reduce(_fewer_rows(pick, values, axis), axis, keepdims=True)
         elif axis < 2 and run >= _LONG:
             values = _pool_long_rows(pick, values.swapaxes(0, axis), head, step).swapaxes(0, axis)
-        elif axis == 2 and step < _LONG <= values.size // length:
-            values = _pool_long_rows(pick, values.T.copy(), head, step).T
+        elif (axis < 2 or step < _LONG) and values.size // length >= _LONG:
+            rows = values.swapaxes(0, axis).copy()
+            values = _pool_long_rows(pick, rows, head, step).swapaxes(0, axis)
         else:
             starts = np.arange(head - step if head else 0, length, step)
             starts[0] = 0

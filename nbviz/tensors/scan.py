@@ -57,17 +57,18 @@ class Scan:
         self.kind = kind_of(raw.dtype)
         raw = raw.reshape(band.extent)
         values = magnitude(raw) if self.kind == "complex" else widen(raw)
-        low, high = self.extremes.add(band, values, mask)
         flat = values.reshape(-1) if mask is None else values[~mask]
+        wide = self.moments.widened(flat)  # First: this slow step hides the wait for memory.
+        low, high = self.extremes.add(band, values, mask)
         self._sample(flat)
         self.seen += values.size
         self.masked += values.size - flat.size
         if flat.size and not (math.isfinite(low) and math.isfinite(high)):
             flat = self._set_aside_nonfinite(band, values, flat, mask)
             if flat.size:
-                low, high = flat.min().item(), flat.max().item()
+                wide, low, high = self.moments.widened(flat), flat.min().item(), flat.max().item()
         if flat.size:
-            self.moments.add(flat, low, high)
+            self.moments.add(flat, wide, low, high)
             if low <= 0 <= high:
                 self.zeros += int(np.count_nonzero(flat == 0))
 

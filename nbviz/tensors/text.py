@@ -6,13 +6,14 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from nbviz.tensors.dtypes import kind_of
-from nbviz.tensors.source import Array, Box, Index, Info, Source, TextForm, Values, read
+from nbviz.tensors.source import Array, Box, Index, Info, Remote, Source, TextForm, Values, read
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,16 @@ def take_excerpt(values: Values, edge: int | None) -> Excerpt:
     """Copy the `edge` items at both ends of every axis."""
     if edge == 0 and len(values.shape) > 1:
         return Excerpt(np.empty(0), edge)
+    if type(values) is np.ndarray and edge is not None and values.ndim > 1:
+        return Excerpt(values[_edge_index(values.shape, edge)], edge)
     return Excerpt(_gather(values, edge, ()).copy(), edge)
+
+
+@lru_cache(maxsize=256)
+def _edge_index(shape: Index, edge: int) -> tuple[Array, ...]:
+    """Picks in one step what `_gather` picks corner by corner."""
+    places = (Remote((dim,), lambda box: np.arange(box[0].start, box[0].stop)) for dim in shape)
+    return np.ix_(*(_gather(axis, edge, ()) for axis in places))
 
 
 def _gather(values: Values, edge: int | None, box: Box) -> Array:

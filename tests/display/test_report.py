@@ -1,5 +1,4 @@
 import base64
-import gzip
 import html
 import io
 import json
@@ -17,6 +16,7 @@ from playwright.sync_api import expect
 
 import nbviz
 from nbviz.example import example_model
+from tests.display.viewing import documents
 
 HOSTILE = "</script></style><img src=x onerror=\"console.log('ran')\">&amp;{{7*7}}'"
 
@@ -25,17 +25,12 @@ def feeds():
     return np.arange(16)[None], np.zeros((16, 16), np.float32)
 
 
-def documents(path):
-    """The scene of each graph in a page."""
-    found = re.findall(r'data-scene="([^"]+)"', path.read_text())
-    return [json.loads(gzip.decompress(base64.b64decode(data))) for data in found]
-
-
 def everything(path):
     """A page's text, with what it holds packed."""
-    pictures = re.findall(r"image/svg\+xml;base64,([^\"]+)", path.read_text())
+    html = path.read_text()
+    pictures = re.findall(r"image/svg\+xml;base64,([^\"]+)", html)
     unpacked = [base64.b64decode(picture).decode() for picture in pictures]
-    return path.read_text() + json.dumps(documents(path), ensure_ascii=False) + "".join(unpacked)
+    return html + json.dumps(documents(html), ensure_ascii=False) + "".join(unpacked)
 
 
 def headings(path):
@@ -72,7 +67,9 @@ def visit(page):
     def open_report(path):
         allowed.append(path.as_uri())
         page.goto(path.as_uri())
-        expect(page.locator('.nbviz[data-state="ready"]')).to_have_count(len(documents(path)))
+        expect(page.locator('.nbviz[data-state="ready"]')).to_have_count(
+            len(documents(path.read_text()))
+        )
         return page
 
     yield open_report
@@ -316,7 +313,7 @@ def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path):
     program = nbviz.trace(model, torch.arange(1000, 1016)[None])
     path = nbviz.report(program, tmp_path / "gpt2.html")
     assert path.stat().st_size < 5_000_000
-    (document,) = documents(path)
+    (document,) = documents(path.read_text())
     summarized = [value for value in document["values"] if "line" in value]
     assert len(summarized) > len(program.ops)
     assert all(value["card"] for value in summarized)

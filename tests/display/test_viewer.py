@@ -1,7 +1,6 @@
 """The viewer in a page opened from disk."""
 
 import base64
-import gzip
 import json
 import re
 from xml.etree import ElementTree
@@ -13,12 +12,8 @@ from playwright.sync_api import expect
 import nbviz
 from nbviz.display.markup import bundle
 from nbviz.example import example_model
-from tests.display.viewing import DETAILS, example, node, search
+from tests.display.viewing import DETAILS, documents, example, node, search
 from tests.programs import chain, transformer
-
-
-def document_of(html):
-    return json.loads(gzip.decompress(base64.b64decode(re.search('data-scene="(.*?)"', html)[1])))
 
 
 def contains(box, x, y):
@@ -160,8 +155,8 @@ def test_values_false_leaves_every_value_out():
     block.create_var("w", role="parameter", value=np.full((9, 9), 731.0))
     block.create_var("c", role="constant", value=np.array([853.0]))
     block.append_op("add", ["w", "c"], "y", {"table": block.vars["c"]})
-    shown = json.dumps(document_of(nbviz.show(program).to_html()))
-    hidden = json.dumps(document_of(nbviz.show(program, values=False).to_html()))
+    shown = json.dumps(documents(nbviz.show(program).to_html()))
+    hidden = json.dumps(documents(nbviz.show(program, values=False).to_html()))
     assert "731" in shown and "853" in shown
     assert "731" not in hidden and "853" not in hidden
 

@@ -1,7 +1,6 @@
 """`values=False` also leaves out the values that travel as Python numbers."""
 
 import base64
-import gzip
 import json
 import re
 
@@ -14,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 import nbviz
 from nbviz import cli
 from nbviz.program.privacy import without_folders
+from tests.display.viewing import documents
 
 SECRET = 7319
 F = torch.nn.functional
@@ -25,11 +25,11 @@ def written(tmp_path):
 
     def write(source, values=False):
         page = nbviz.report(source, tmp_path / "r.html", values=values).read_text()
-        scene = gzip.decompress(base64.b64decode(re.search('data-scene="([^"]+)"', page)[1]))
+        (scene,) = documents(page)
         picture = base64.b64decode(re.search(r'svg\+xml;base64,([^"]+)', page)[1])
         dot = nbviz.export(source, tmp_path / "g.dot", values=values).read_text()
         text = re.sub(r"(?s)<script.*?</script>|[\w+/=]{200,}", "", page)
-        return text + dot + (scene + picture).decode(), json.loads(scene)
+        return text + dot + json.dumps(scene, ensure_ascii=False) + picture.decode(), scene
 
     return write
 

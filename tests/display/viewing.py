@@ -1,10 +1,33 @@
 """The viewer's stable hooks."""
 
+import base64
+import gzip
+import json
+import re
+
 import nbviz
 from nbviz.example import example_model
 
 DETAILS = '[data-panel="details"]'
 READY = '.nbviz[data-state="ready"]'
+
+
+def documents(html):
+    """The scene of each graph in a page, with its tables as lists of records."""
+    found = re.findall(r'data-scene="([^"]+)"', html)
+    scenes = [json.loads(gzip.decompress(base64.b64decode(data))) for data in found]
+    return [s | {name: records(s[name]) for name in ("nodes", "ops", "values")} for s in scenes]
+
+
+def records(table):
+    made = [{} for _ in table["shared"][0][1]]
+    for fields, which in table["shared"]:
+        for record, at in zip(made, which, strict=True):
+            record.update(fields[at])
+    for name, column in table["columns"].items():
+        for record, value in zip(made, column, strict=False):
+            record.update({} if value is None else {name: value})
+    return made
 
 
 def node(viewer, node_id):
