@@ -1,6 +1,8 @@
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,31 @@ def corpus():
     if "NBVIZ_CORPUS" not in os.environ:
         pytest.skip("NBVIZ_CORPUS is not set")
     return Path(os.environ["NBVIZ_CORPUS"]) / "paddle"
+
+
+@pytest.fixture(scope="session")
+def paddle():
+    import paddle
+
+    return paddle
+
+
+@pytest.fixture
+def static(paddle):
+    """`with static(legacy) as programs:` builds into new programs, with a scope of its own."""
+
+    @contextmanager
+    def enter(legacy):
+        guard = paddle.pir_utils.OldIrGuard if legacy else paddle.pir_utils.IrGuard
+        with guard(), paddle.utils.unique_name.guard():
+            main, startup = paddle.static.Program(), paddle.static.Program()
+            with (
+                paddle.static.program_guard(main, startup),
+                paddle.static.scope_guard(paddle.static.Scope()),
+            ):
+                yield SimpleNamespace(main=main, startup=startup, run=paddle.static.Executor().run)
+
+    return enter
 
 
 def _download(repo, filename):

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,11 @@ def open_file(path: Path) -> object:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise TensorFileError(f"cannot read {path.name or path}: {cause}") from error
+    except (ArithmeticError, SyntaxError, TokenError, TypeError) as error:
+        raise TensorFileError(f"cannot read {path.name}: its header is damaged") from error
 
 
 class _Archive(Mapping[str, object]):

@@ -43,11 +43,11 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
         for value in range(low, high + 1):
             names[colors.FIRST_CATEGORY + value - low] = format_number(value)
     else:
-        cells = cells.astype(np.float64)
-        if blank is not None:
-            cells[blank] = np.nan
-        scales = colors.choose_scales(cells, option)
         with np.errstate(all="ignore"):
+            cells = cells.astype(np.float64)
+            if blank is not None:
+                cells[blank] = np.nan
+            scales = colors.choose_scales(cells, option)
             if len(scales) == 1:
                 painted = scales[0].paint(cells)
             else:

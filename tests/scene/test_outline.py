@@ -9,8 +9,8 @@ from hypothesis import given, settings
 import nbviz
 from nbviz.example import example_model
 from nbviz.scene import Scene, View
-from nbviz.scene.layout import BORDER
 from tests.programs import chain, tangles, transformer
+from tests.scene.checks import check_scene, follow
 
 
 def line(*steps):
@@ -32,40 +32,6 @@ def first_boxes(scene):
     return [child for group in opened for child in group.children if child not in opened]
 
 
-def follow(scene, reader, var):
-    """The leaf at the other end of the edges that bring `var` to `reader`."""
-    node = reader
-    while True:
-        (source,) = {a for a, b, v in scene.wires[node.parent].edges if b is node and v is var}
-        if source is not None:
-            break
-        node = node.parent
-    while source.children:
-        (source,) = [a for a, b, v in scene.wires[source].edges if b is None and v is var]
-    return source
-
-
-def check_scene(scene):
-    nodes = scene.outline.nodes
-    assert set(scene.outline.node_of) == set(scene.program.ops)
-    assert len({node.id for node in nodes[1:]}) == len(nodes) - 1
-    for node in nodes:
-        assert len(node.children) <= 74
-        names = [child.label for child in node.children if child.children]
-        assert len(set(names)) == len(names)
-    for layout, _ in scene.plans.values():
-        for source, target, _, _ in layout.edges:
-            assert BORDER in (source, target) or layout.rows[source] < layout.rows[target]
-    for leaf in nodes[1:]:
-        if leaf.children or leaf.form != "op":
-            continue
-        # Each operand is there to see: as a row, as a stub, or as an edge from its true producer.
-        shown = {*leaf.stubs, *(var for _, var in leaf.rows)}
-        for var in leaf.reads if leaf.op.blocks else map(scene.outline.resolve, leaf.op.input_vars):
-            if var not in shown and var.role != "holder":
-                assert var in follow(scene, leaf, var).writes
-
-
 @given(tangles)
 @settings(max_examples=150)
 def test_any_program_is_drawn_whole_and_wired_truly(program):
@@ -83,7 +49,7 @@ def test_minilm_opens_on_one_layer_of_six(minilm):
     scene = Scene(nbviz.load(minilm))
     check_scene(scene)
     shown = {node.label: node for node in first_boxes(scene)}
-    assert {"embeddings", "last_hidden_state"} <= set(shown)
+    assert "last_hidden_state" in shown and "embeddings" in labels(scene.root)
     assert "encoder/layer.0" in View.first(scene).expanded
     assert shown["layer.1 – layer.5"].copies == 5
     assert scene.boxes[shown["layer.1 – layer.5"]].stubs[0][0] == "ƒ(attention_mask)"

@@ -13,6 +13,8 @@ from nbviz.program import Dim, Op, Program, Var
 from nbviz.program.desc import TENSOR_ATTRS
 from nbviz.readers.files.conventions import split_scope
 
+MAX_FILLED = 2**20
+"""A few bytes of a file may fill any number of elements, so more than this are not read."""
 _FILLING_OPS = frozenset({"fill_constant", "full", "full_int_array"})
 
 
@@ -47,6 +49,9 @@ def take_constants(op: Op) -> None:
 
 def _fill(var: Var, elements: Any) -> None:
     if var.size is None or var.dtype is None or elements is None:
+        return
+    if var.size > MAX_FILLED and np.size(elements) == 1:
+        var.role, var.absent = "constant", "it is filled with one number, which its op gives"
         return
     try:
         if isinstance(elements, str):

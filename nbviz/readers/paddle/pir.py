@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
+import orjson
+
 from nbviz.errors import NbvizError
 from nbviz.program import Block, Op, Program, Var
 from nbviz.program.desc import Declaration
@@ -37,8 +39,10 @@ _BODY_LABELS = {"if": ("then", "else"), "pylayer": ("forward", "backward")}
 
 def parse(data: bytes) -> Any:
     try:
-        document = json.loads(data)
+        document = orjson.loads(data.decode(json.detect_encoding(data)))
     except ValueError as error:
+        if "depth limit" in str(error):
+            raise NbvizError("it is nested too deeply") from error
         raise NbvizError(f"it is truncated, or not valid JSON ({error})") from error
     match document:
         case {"base_code": {"magic": "pir"}}:

@@ -1,6 +1,8 @@
 import warnings
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +10,8 @@ from onnx import TensorProto, helper
 
 import nbviz
 from nbviz.program import page_text
+from nbviz.scene import Scene
+from tests.scene.checks import check_scene
 
 
 def load(source):
@@ -199,12 +203,24 @@ def test_onnxs_own_test_cases_load_and_no_inferred_shape_is_wrong():
     for case in cases:
         for output in case.model.graph.output:
             output.ClearField("type")
-        for var, expected in zip(load(case.model).fetches, case.data_sets[0][1], strict=True):
+        program = load(case.model)
+        if "_expanded" not in case.name:  # Those are long, and have no op that the others lack.
+            check_scene(Scene(program))
+        for var, expected in zip(program.fetches, case.data_sets[0][1], strict=True):
             if isinstance(expected, np.ndarray) and var.shape is not None:
                 pairs = zip(var.shape, expected.shape, strict=True)
                 assert all(dim == size for dim, size in pairs if isinstance(dim, int)), case.name
                 checked += 1
     assert checked > 1000
+
+
+def test_onnxs_own_model_files_are_drawn():
+    paths = sorted(Path(onnx.__file__).parent.glob("backend/test/data/**/*.onnx"))
+    assert len(paths) > 20
+    for path in paths:
+        scene = Scene(nbviz.load(path))
+        assert len(scene.program.ops) == len(onnx.load(path).graph.node), path
+        check_scene(scene)
 
 
 def test_minilm_has_its_modules_and_every_shape(minilm):

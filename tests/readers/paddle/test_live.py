@@ -299,16 +299,18 @@ def test_batches_see_the_same_random_numbers(paddle, static, monkeypatch):
 
 
 def test_memory_stays_bounded_when_the_values_do_not_fit(paddle, programs, monkeypatch):
-    monkeypatch.setattr(running, "MEMORY_BUDGET", 2**24)
-    x = paddle.static.data("X", [-1, 2048], "float32")
+    # Freed blocks of up to 32 MiB stay with glibc, in the arena of whichever thread had them.
+    given = np.ones((2048, 4200), "float32")
+    monkeypatch.setattr(running, "MEMORY_BUDGET", given.nbytes)
+    x = paddle.static.data("X", [-1, 4200], "float32")
     for _ in range(24):
         x = paddle.nn.functional.relu(x)
     memory = psutil.Process().memory_info
     before, after_each = memory().rss, []
     monkeypatch.setattr(running.Progress, "step", lambda _: after_each.append(memory().rss))
-    nbviz.trace(programs.main, np.ones((2048, 2048), "float32"))
+    nbviz.trace(programs.main, given)
     assert len(after_each) == 25
-    assert max(after_each) - before < 12 * 2**24
+    assert max(after_each) - before < 12 * given.nbytes
 
 
 def test_the_learning_rate_comes_from_the_scheduler(paddle, programs):
