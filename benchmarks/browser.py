@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+READY = '.nbviz[data-state="ready"]'
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",

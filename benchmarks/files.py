@@ -1,59 +1,81 @@
-"""Time reading ONNX files beside `onnx.load` with ONNX's own shape inference.
+"""Model files, from the call to the drawn graph, beside Netron and Model Explorer."""
 
-python benchmarks/files.py [MODEL.onnx ...]
-"""
-
-import sys
+import importlib
+import queue
+import socket
 import tempfile
-import timeit
-from functools import partial
+import threading
+import time
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from benchmarks.browser import READY, quiet_page, wait_until_drawn
+from benchmarks.processes import import_nbviz, medians
 
-import nbviz
-
-
-def layered_model(layers, width):
-    nodes, weights = [], []
-    for n in range(layers):
-        scope = f"/layers.{n}"
-        weights.append(numpy_helper.from_array(np.ones((width, width), "float32"), f"w{n}"))
-        nodes += [
-            helper.make_node("MatMul", [f"x{n}", f"w{n}"], [f"a{n}"], f"{scope}/fc/MatMul"),
-            helper.make_node("Relu", [f"a{n}"], [f"b{n}"], f"{scope}/act/Relu"),
-            helper.make_node("Softmax", [f"b{n}"], [f"c{n}"], f"{scope}/Softmax", axis=-1),
-            helper.make_node("Add", [f"c{n}", f"x{n}"], [f"x{n + 1}"], f"{scope}/Add"),
-        ]
-    feed = helper.make_tensor_value_info("x0", TensorProto.FLOAT, ["batch", width])
-    fetch = helper.make_empty_tensor_value_info(f"x{layers}")
-    return helper.make_model(helper.make_graph(nodes, "layers", [feed], [fetch], weights))
+LIMIT_SECONDS = 60
 
 
-def with_onnx(path):
-    onnx.shape_inference.infer_shapes(onnx.load(path), data_prop=True)
+def with_nbviz():
+    nbviz = import_nbviz("readers.files", "readers.onnx", "readers.paddle")
+
+    def start(model, folder):
+        return nbviz.show(model).save(folder / "graph.html").as_uri()
+
+    return start, READY
 
 
-def best_seconds(function, *args):
-    return min(timeit.repeat(partial(function, *args), number=1, repeat=3))
+def with_netron():
+    import netron
+
+    def start(model, folder):
+        host, port = netron.start(model, address=("127.0.0.1", 0), browse=False)
+        return f"http://{host}:{port}/"
+
+    return start, "body.default #canvas .graph-node"
 
 
-def report(path):
-    program = nbviz.load(path)
-    ours, theirs = best_seconds(nbviz.load, path), best_seconds(with_onnx, path)
-    print(
-        f"{path.name}: {len(program.ops):,} ops, load {ours:.3f} s, onnx {theirs:.3f} s"
-        f" ({theirs / ours:.2f}× ours), to_string {best_seconds(program.to_string, True):.3f} s"
-    )
+def with_model_explorer():
+    from model_explorer import server, visualize
+
+    importlib.import_module("model_explorer_onnx.main")
+    # It would ask PyPI for a newer release, and hand its address to the system's browser.
+    server._check_new_version = lambda *_: {"version": "", "runningVersion": ""}
+    addresses = queue.SimpleQueue()
+    server.webbrowser.open_new_tab = addresses.put
+
+    def start(model, folder):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        options = {"host": "127.0.0.1", "port": port, "extensions": ["model_explorer_onnx"]}
+        threading.Thread(target=visualize, args=[model], kwargs=options, daemon=True).start()
+        return addresses.get()
+
+    return start, "webgl-renderer canvas"
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for layers, width in ((50, 1024), (5_000, 32), (25_000, 32)):
-            generated = Path(folder, f"{layers} layers of {width}.onnx")
-            onnx.save(layered_model(layers, width), generated)
-            report(generated)
-    for given in sys.argv[1:]:
-        report(Path(given))
+TOOLS = {"nbviz": with_nbviz, "Netron": with_netron, "Model Explorer": with_model_explorer}
+
+
+def measure(tool, model):
+    start, drawn = TOOLS[tool]()
+    with tempfile.TemporaryDirectory() as folder, quiet_page() as page:
+        # A returning user has answered Netron's question about cookies.
+        page.context.add_cookies([{"name": "consent", "value": "1", "url": "http://127.0.0.1"}])
+        began = time.perf_counter()
+        address = start(model, Path(folder))
+        served = time.perf_counter()
+        wait_until_drawn(page, address, drawn, LIMIT_SECONDS)
+        return time.perf_counter() - began, served - began
+
+
+def run(options):
+    from benchmarks.models import label, usual_models  # The peers' processes are spared onnx.
+
+    for model in options.model or usual_models(options.folder):
+        print(label(model), flush=True)
+        tools = list(TOOLS) if model.suffix == ".onnx" else ["nbviz", "Netron"]
+        found = medians(measure, {tool: (tool, model) for tool in tools}, options.rounds)
+        ours, in_python = found.pop("nbviz")
+        print(f"  {'nbviz':15}{ours:6.2f} s, of which {in_python:.2f} s in Python")
+        for tool, times in found.items():
+            result = times and f"{times[0]:6.2f} s, {times[0] / ours:.1f}× nbviz's"
+            print(f"  {tool:15}{result or '  not drawn'}", flush=True)

@@ -1,28 +1,25 @@
-"""Time whole tensor cards beside lovely-tensors, treescope and one `np.min`, in one run.
+"""Whole tensor cards beside lovely-tensors, treescope and one `np.min`."""
 
-pip install lovely-tensors treescope
-python benchmarks/tensors.py
-"""
-
-import argparse
-import time
+import statistics
 import timeit
 import tracemalloc
 
 import lovely_tensors
-import numpy as np
 import torch
 import treescope
 
-from nbviz.tensors import card_html, summarize, tensor
+from nbviz.tensors import tensor
 
 
-def best(call, clock):
-    """The least seconds per call, over about a second."""
-    timer = timeit.Timer(call, timer=clock)
-    call()
-    number = max(1, int(0.02 / max(timer.timeit(1), 1e-6)))
-    return min(timer.repeat(7, number)) / number
+def seconds(rounds, *calls):
+    """The median time of each call. They take turns, since a machine's speed drifts."""
+    timers = [timeit.Timer(call) for call in calls]
+    numbers = [max(1, int(0.02 / min(timer.repeat(2, 1)))) for timer in timers]
+    turns = [
+        [timer.timeit(number) / number for timer, number in zip(timers, numbers, strict=True)]
+        for _ in range(3 * rounds)
+    ]
+    return map(statistics.median, zip(*turns, strict=True))
 
 
 def card(x):
@@ -43,55 +40,38 @@ def extra_megabytes(x):
     return peak / 1e6
 
 
-def large(clock):
-    print("Large tensors. Goals: 10× faster than lovely-tensors, within 12× of np.min, 16 MB.")
-    for shape in [(4096, 4096), (50257, 768)]:
-        values = torch.randn(shape)
-        floor = best(lambda values=values: np.min(values.numpy()), clock)
-        for dtype in (torch.float32, torch.bfloat16):
-            x = values.to(dtype)
-            ours = best(lambda x=x: card(x), clock)
-            peer = best(lambda x=x: str(lovely_tensors.lovely(x)), clock)
-            print(
-                f"  {shape!s:13} {dtype!s:15} card {ours * 1e3:6.1f} ms"
-                f" | lovely-tensors {peer * 1e3:7.1f} ms, {peer / ours:5.1f}× ours"
-                f" | np.min {floor * 1e3:4.1f} ms, ours is {ours / floor:4.1f}×"
-                f" | {extra_megabytes(x):.1f} MB"
-            )
+def large(shape, dtype, rounds):
+    values = torch.randn(shape)
+    x = values.to(dtype)
+    ours, peer, floor = seconds(
+        rounds, lambda: card(x), lambda: str(lovely_tensors.lovely(x)), values.numpy().min
+    )
+    print(
+        f"  {shape!s:13} {dtype!s:15} card {ours * 1e3:6.1f} ms"
+        f" | lovely-tensors {peer * 1e3:7.1f} ms, {peer / ours:5.1f}× ours"
+        f" | np.min {floor * 1e3:4.1f} ms, ours is {ours / floor:4.1f}×"
+        f" | {extra_megabytes(x):.1f} MB"
+    )
 
 
-def small(clock):
-    print("Small tensors. Goal: 2× faster than treescope.")
-    for shape in [(3,), (64, 64)]:
-        x = torch.randn(shape)
-        ours = best(lambda x=x: card(x), clock)
-        picture = best(lambda x=x: treescope_picture(x), clock)
-        text = best(lambda x=x: treescope.render_to_html(x), clock)
-        print(
-            f"  {shape!s:13} card {ours * 1e6:4.0f} µs"
-            f" | treescope {picture * 1e6:5.0f} µs, {picture / ours:4.1f}× ours"
-            f" | treescope with no picture {text * 1e6:4.0f} µs, {text / ours:3.1f}× ours"
-        )
+def small(shape, rounds):
+    x = torch.randn(shape)
+    ours, picture, text = seconds(
+        rounds, lambda: card(x), lambda: treescope_picture(x), lambda: treescope.render_to_html(x)
+    )
+    print(
+        f"  {shape!s:13} card {ours * 1e6:4.0f} µs"
+        f" | treescope {picture * 1e6:5.0f} µs, {picture / ours:4.1f}× ours"
+        f" | treescope with no picture {text * 1e6:4.0f} µs, {text / ours:3.1f}× ours"
+    )
 
 
-def in_graphs(clock):
-    print("What a graph pays for each value.")
-    for shape in [(768,), (1, 16, 768), (1, 12, 128, 128), (1, 64, 56, 56), (768, 3072)]:
-        x = torch.randn(shape)
-        summary = summarize(x)
-        reading = best(lambda x=x: summarize(x), clock)
-        drawing = best(lambda summary=summary: card_html(summary, compact=True), clock)
-        print(
-            f"  {shape!s:17} summary {reading * 1e6:5.0f} µs"
-            f" | compact card {drawing * 1e6:4.0f} µs,"
-            f" {len(card_html(summary, compact=True).encode()) / 1e3:.1f} KB"
-        )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cpu", action="store_true", help="measure CPU time, for a busy machine")
-    clock = time.process_time if parser.parse_args().cpu else time.perf_counter
+def run(options):
     torch.manual_seed(0)
-    for part in (large, small, in_graphs):
-        part(clock)
+    print("Large tensors. Goals: 10× faster than lovely-tensors, within 12× of np.min, 16 MB.")
+    for shape in (4096, 4096), (50257, 768):
+        for dtype in torch.float32, torch.bfloat16:
+            large(shape, dtype, options.rounds)
+    print("Small tensors. Goal: 2× faster than treescope.")
+    for shape in (3,), (64, 64):
+        small(shape, options.rounds)

@@ -1,23 +1,12 @@
-"""Time a PyTorch model from the call to the drawn graph, beside torchvista and torchlens.
+"""A PyTorch model, from the call to the drawn graph, beside torchvista and torchlens."""
 
-    pip install --no-deps torchvista torchlens    # torchlens also needs Graphviz's `dot`
-    python -m benchmarks.tracing
-
-Each figure is the first call in a fresh process, since the peers patch torch. Imports, loading
-the model, one plain call and launching the browser are left out for all.
-"""
-
-import argparse
-import contextlib
-import importlib
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
-from benchmarks.browser import quiet_page, wait_until_drawn
+from benchmarks.browser import READY, quiet_page, wait_until_drawn
+from benchmarks.processes import import_nbviz, medians
 
 GOALS = {
     ("nbviz, shapes", "torchvista"): 3,
@@ -35,13 +24,11 @@ def resnet50(torch, auto):
 
 
 def with_nbviz(values):
-    from nbviz import show
-
-    importlib.import_module("nbviz.readers.torch")
+    show = import_nbviz("readers.torch", "readers.randomness", "tensors.adapters.torch").show
 
     def draw(model, x, stem):
         page = show(model, (x,), values=values).save(stem.with_suffix(".html"))
-        return page, '.nbviz[data-state="ready"]'
+        return page, READY
 
     return draw
 
@@ -76,55 +63,27 @@ TOOLS = {
 
 
 def measure(model_name, tool_name):
-    """Seconds in Python, and seconds in all."""
+    """Seconds in all, in Python, and of a plain call."""
     import torch
     from transformers import AutoModel
 
     model, x = MODELS[model_name](torch, AutoModel)
-    model.eval()(x)
+    plain = timeit.repeat(lambda: model(x), model.eval, number=1, repeat=2)[-1]
     draw = TOOLS[tool_name]()
     with tempfile.TemporaryDirectory() as folder, quiet_page() as page:
         start = time.perf_counter()
-        with contextlib.redirect_stdout(sys.stderr):
-            path, drawn = draw(model, x, Path(folder, "graph"))
+        path, drawn = draw(model, x, Path(folder, "graph"))
         written = time.perf_counter()
         wait_until_drawn(page, path.as_uri(), drawn, seconds=120)
-        return written - start, time.perf_counter() - start
+        return time.perf_counter() - start, written - start, plain
 
 
-def measure_in_new_process(model, tool):
-    command = [sys.executable, "-m", __spec__.name, "--one", model, tool]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{tool} failed on {model}:\n{done.stderr[-2000:]}")
-    return tuple(map(float, done.stdout.split()))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=3, help="the median of these is shown")
-    parser.add_argument("--one", nargs=2, metavar=("MODEL", "TOOL"), help="time this pair once")
-    options = parser.parse_args()
-    if options.one:
-        print(*measure(*options.one))
-        return
+def run(options):
     for model in MODELS:
-        rounds = [
-            {tool: measure_in_new_process(model, tool) for tool in TOOLS}
-            for _ in range(options.rounds)
-        ]
-        print(model)
-        totals = {}
-        for tool in TOOLS:
-            python, totals[tool] = map(
-                statistics.median, zip(*(r[tool] for r in rounds), strict=True)
-            )
-            print(f"  {tool:14} {totals[tool]:6.2f} s, of which {python:.2f} s in Python")
+        found = medians(measure, {tool: (model, tool) for tool in TOOLS}, options.rounds)
+        print(f"{model}, whose plain call takes {found['nbviz, shapes'][2]:.2f} s")
+        for tool, (total, python, _) in found.items():
+            print(f"  {tool:14} {total:6.2f} s, of which {python:.2f} s in Python")
         for (ours, peer), goal in GOALS.items():
-            print(
-                f"  {ours} is {totals[peer] / totals[ours]:.1f}× as fast as {peer} (goal {goal}×)"
-            )
-
-
-if __name__ == "__main__":
-    main()
+            ratio = found[peer][0] / found[ours][0]
+            print(f"  {ours} is {ratio:.1f}× as fast as {peer} (goal {goal}×)", flush=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +26,7 @@ _SUFFIXES = (*PAGE_SUFFIXES, *PICTURE_SUFFIXES)
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
+        atexit.register(gc.freeze)  # Or Python would free a large graph piece by piece.
         try:
             super().invoke(ctx)
         except NbvizError as error:

@@ -67,6 +67,21 @@ def chain(length, *, seed=None):
     return _model(nodes, {"v0": [4, 8]}, f"v{length}", [])
 
 
+def irregular(length, *, seed=0):
+    """An ONNX model with no names and no repeats, whose skips are of every length."""
+    rng, nodes, weights = random.Random(seed), [], []
+    for at in range(length):
+        op_type = rng.choice(["Relu", "Sigmoid", "Tanh", "Softmax", "MatMul", "Add", "Mul"])
+        reads = [f"v{at}"]
+        if op_type == "MatMul":
+            reads.append(f"w{at}")
+            weights.append(numpy_helper.from_array(np.eye(8, dtype="f4") * rng.random(), reads[1]))
+        elif op_type in ("Add", "Mul"):
+            reads.append(f"v{max(0, at - int(rng.paretovariate(0.8)))}")
+        nodes.append(helper.make_node(op_type, reads, [f"v{at + 1}"]))
+    return _model(nodes, {"v0": [4, 8]}, f"v{length}", weights)
+
+
 def _model(nodes, inputs, output, weights):
     def declare(name, shape):
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

@@ -19,6 +19,12 @@ def test_public_names_exist_and_are_in_the_manual():
         assert f"`{name}" in manual
 
 
+def test_importing_the_package_imports_nothing_else():
+    code = "import sys, numpy; known = {*sys.modules}; import nbviz; print({*sys.modules} - known)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "{'nbviz'}\n"
+
+
 def test_drawing_imports_no_framework():
     code = (
         "import sys, nbviz, nbviz.example\n"

@@ -60,3 +60,9 @@ def test_installed_package_draws(route, tmp_path, page, monkeypatch):
     extension = tmp_path / "env/share/jupyter/labextensions/nbviz"
     built = json.loads((extension / "package.json").read_text())["jupyterlab"]["_build"]
     assert (extension / built["load"]).is_file()
+
+    run(scripts / "python", "-m", "jupyterlab.labextensions", "disable", "nbviz")
+    assert f"nbviz v{nbviz.__version__} disabled" in listing("jupyterlab.labextensions")
+    server = "jupyter_server.extension.serverextension"
+    run(scripts / "python", "-m", server, "disable", "nbviz.display.server")
+    assert "nbviz.display.server disabled" in listing(server)

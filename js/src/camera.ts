@@ -21,10 +21,12 @@ export class Camera {
   /** Whether the user has chosen the view, so that a resize should not undo it. */
   moved = false;
   private dragged = false;
+  /** Kept, since asking for it after a change would lay out the picture an extra time. */
+  private size = { clientWidth: 0, clientHeight: 0 };
   private readonly pointers = new Map<number, Point>();
 
   constructor(
-    private readonly surface: HTMLElement,
+    readonly surface: HTMLElement,
     private readonly bounds: () => Rect,
     private readonly changed: () => void,
     ownsWheel: () => boolean,
@@ -43,6 +45,11 @@ export class Camera {
     }
   }
 
+  measure(): void {
+    const { clientWidth, clientHeight } = this.surface;
+    this.size = { clientWidth, clientHeight };
+  }
+
   /** Whether the click that is being handled is only the end of a drag. */
   get endsDrag(): boolean {
     return this.dragged;
@@ -50,7 +57,7 @@ export class Camera {
 
   /** The part of the picture that is on screen. */
   get view(): Rect {
-    const { clientWidth, clientHeight } = this.surface;
+    const { clientWidth, clientHeight } = this.size;
     const { x, y, scale } = this;
     return {
       x: -x / scale,
@@ -78,7 +85,7 @@ export class Camera {
   /** Show all of the picture or, if that needs a scale below `smallest`, its top. */
   fit(smallest = 0): void {
     const { width, height } = this.bounds();
-    const { clientWidth, clientHeight } = this.surface;
+    const { clientWidth, clientHeight } = this.size;
     const across = (clientWidth - MARGIN) / width;
     const down = (clientHeight - MARGIN) / height;
     this.scale = clamp(
@@ -114,13 +121,13 @@ export class Camera {
   }
 
   get middle(): Point {
-    return { x: this.surface.clientWidth / 2, y: this.surface.clientHeight / 2 };
+    return { x: this.size.clientWidth / 2, y: this.size.clientHeight / 2 };
   }
 
   /** Some of the picture always stays on screen. */
   private place(x: number, y: number): void {
     const { width, height } = this.bounds();
-    const { clientWidth, clientHeight } = this.surface;
+    const { clientWidth, clientHeight } = this.size;
     const kept = Math.min(KEPT_IN_VIEW, height * this.scale) / 4;
     this.x = clamp(x, kept - width * this.scale, clientWidth - kept);
     this.y = clamp(y, kept - height * this.scale, clientHeight - kept);

@@ -41,9 +41,9 @@ export class Details {
   show(target: Target | undefined): void {
     // Following a link removes it, and the keyboard must not lose its place.
     const hadFocus = this.element.matches(":focus-within");
+    this.element.scrollTop = 0; // Once the page has changed, this would lay it out at once.
     const parts = target ? [...this.heading(target), ...this.body(target)] : this.overview();
     this.element.replaceChildren(html("div", {}, ...parts));
-    this.element.scrollTop = 0;
     if (hadFocus) this.element.focus({ preventScroll: true });
   }
 

@@ -3,9 +3,20 @@ import type { Frame, Geometry, Rect, Route } from "./geometry";
 import { type Graph, ROOT } from "./graph";
 import { animateFrom } from "./motion";
 import { BORDER, type Overlay } from "./scene";
-import { closedBox, edge, edgeLabels, openBox, type Tint } from "./shapes";
+import {
+  closedBox,
+  type EdgeLabel,
+  edge,
+  edgeLabel,
+  edgeLabels,
+  openBox,
+  type Tint,
+} from "./shapes";
 import type { Trace } from "./trace";
 
+/** Past so many boxes, those out of sight get no text, which is what browsers are slow at. */
+const MOST_WRITTEN = 100;
+/** Past so many, groups out of sight get no content. */
 const MOST_BOXES = 1500;
 
 /** The part of the picture that is on screen, and its scale. */
@@ -28,7 +39,15 @@ interface Drawn {
   place?: Rect;
   /** What was last drawn: a frame if open, `null` if closed. */
   frame?: Frame | null;
-  content?: { edges: SVGGElement; children: SVGGElement; routes: [Route, SVGGElement][] };
+  isBare?: boolean;
+  content?: Content;
+}
+
+interface Content {
+  edges: SVGGElement;
+  children: SVGGElement;
+  routes: Map<Route, SVGGElement>;
+  unwritten: EdgeLabel[];
 }
 
 /** Keeps the SVG in step with the geometry, redrawing only the groups that changed. */
@@ -37,6 +56,7 @@ export class Drawing {
   private readonly drawn = new Map<number, Drawn>();
   private marked: [Element, string][] = [];
   private sight?: Sight;
+  private isHuge = false;
   private hasDrawn = false;
   private readonly tints = new Map<number, Tint>();
 
@@ -58,7 +78,9 @@ export class Drawing {
   /** Returns whether anything was drawn. Of a huge picture, only what is near `sight` is. */
   update(animated: boolean, sight?: Sight): boolean {
     const { top } = this.geometry;
-    this.sight = this.geometry.frame(top).count > MOST_BOXES ? sight : undefined;
+    const { count } = this.geometry.frame(top);
+    this.sight = count > MOST_WRITTEN ? sight : undefined;
+    this.isHuge = count > MOST_BOXES;
     this.hasDrawn = false;
     this.draw(top, this.geometry.rect(top), animated);
     return this.hasDrawn;
@@ -70,18 +92,36 @@ export class Drawing {
     const isTop = index === this.geometry.top;
     const frame = isTop || this.geometry.open.has(index) ? this.geometry.frame(index) : null;
     const isStale = frame !== drawn.frame;
-    if (isStale) {
-      const parts = frame ? openBox(node, frame) : closedBox(scene, node, this.tints.get(index));
+    const isSeen = isTop || this.sees(place);
+    if (isStale || (drawn.isBare && isSeen)) {
+      drawn.isBare = !(frame || isSeen);
+      const parts = frame
+        ? openBox(node, frame)
+        : closedBox(scene, node, this.tints.get(index), isSeen);
       drawn.box.replaceChildren(...parts);
       if (node.children) drawn.box.setAttribute("aria-expanded", String(frame !== null));
       [drawn.frame, this.hasDrawn] = [frame, true];
     }
-    if (!frame || (!isTop && this.sight && !isInSight(place, this.sight))) {
+    if (!frame || (this.isHuge && !isSeen)) {
       if (drawn.content) this.dropContent(index, drawn);
       return;
     }
     if (isStale || !drawn.content) this.drawContent(drawn, frame, animated);
+    if (isSeen && drawn.content) this.writeLabels(drawn.content, place);
     for (const [child, box] of frame.boxes) this.drawChild(child, box, place, animated);
+  }
+
+  private sees(place: Rect): boolean {
+    return !this.sight || isInSight(place, this.sight);
+  }
+
+  private writeLabels(content: Content, origin: Rect): void {
+    content.unwritten = content.unwritten.filter((label) => {
+      const place = { x: origin.x + label.x, y: origin.y + label.y, width: 0, height: 0 };
+      if (!this.sees(place)) return true;
+      content.routes.get(label.route)?.append(edgeLabel(label));
+      return false;
+    });
   }
 
   /** Mark the selection with its producers and consumers, and what a trace has reached. */
@@ -154,17 +194,15 @@ export class Drawing {
 
   private drawContent(drawn: Drawn, frame: Frame, animated: boolean): void {
     if (!drawn.content) {
-      drawn.content = { edges: svg("g"), children: svg("g"), routes: [] };
+      drawn.content = { edges: svg("g"), children: svg("g"), routes: new Map(), unwritten: [] };
       for (const child of frame.boxes.keys())
         drawn.content.children.append(this.entry(child).holder);
       drawn.holder.append(drawn.content.edges, drawn.content.children);
       if (animated) animateFrom(drawn.content.children, { opacity: 0 });
     }
-    drawn.content.routes = frame.routes.map((route) => [route, edge(route, frame)]);
-    const labels = edgeLabels(this.graph.scene, frame);
-    const elements = new Map(drawn.content.routes);
-    for (const [route, label] of labels) elements.get(route)?.append(label);
-    drawn.content.edges.replaceChildren(...elements.values());
+    drawn.content.routes = new Map(frame.routes.map((route) => [route, edge(route, frame)]));
+    drawn.content.unwritten = edgeLabels(this.graph.scene, frame);
+    drawn.content.edges.replaceChildren(...drawn.content.routes.values());
     if (animated) animateFrom(drawn.content.edges, { opacity: 0 });
     this.hasDrawn = true;
   }
@@ -173,8 +211,17 @@ export class Drawing {
     const child = this.entry(index);
     const before = child.place;
     child.place = place;
-    const moves = animated && before !== undefined;
-    this.draw(index, { ...place, x: origin.x + place.x, y: origin.y + place.y }, moves);
+    const inPicture = ({ x, y, width, height }: Rect) => ({
+      x: origin.x + x,
+      y: origin.y + y,
+      width,
+      height,
+    });
+    const moves =
+      animated &&
+      before !== undefined &&
+      (this.sees(inPicture(place)) || this.sees(inPicture(before)));
+    this.draw(index, inPicture(place), moves);
     if (before?.x !== place.x || before.y !== place.y) {
       child.holder.setAttribute("transform", `translate(${place.x} ${place.y})`);
       if (moves)

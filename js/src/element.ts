@@ -79,7 +79,7 @@ class GraphElement extends HTMLElement {
     if (signal.aborted) return;
 
     const observer = new ResizeObserver(() => viewer.resized());
-    observer.observe(viewer.element);
+    observer.observe(viewer.camera.surface);
     signal.addEventListener("abort", () => observer.disconnect());
     followTheme(viewer, signal);
     const { widget, anchor } = this.dataset;

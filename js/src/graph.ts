@@ -10,6 +10,12 @@ export interface Target {
   op?: number;
 }
 
+interface Boundary {
+  node: number;
+  inputs: Set<number>;
+  outputs: Set<number>;
+}
+
 /** Look-ups over a scene. */
 export class Graph {
   readonly parents: number[];
@@ -22,6 +28,8 @@ export class Graph {
   /** The boxes that read value `v` are `readers[firstReaders[v]]` up to those of `v + 1`. */
   private readonly firstReaders: Int32Array;
   private readonly readers: Int32Array;
+  /** The selection's is asked for on every redraw. */
+  private lastBoundary?: Boundary;
 
   constructor(readonly scene: Scene) {
     const { nodes, ops, values } = scene;
@@ -93,7 +101,8 @@ export class Graph {
   }
 
   /** The computed values that enter and leave a node. */
-  boundary(node: number): { inputs: Set<number>; outputs: Set<number> } {
+  boundary(node: number): Boundary {
+    if (this.lastBoundary?.node === node) return this.lastBoundary;
     const inputs = new Set<number>();
     const outputs = new Set<number>();
     const { nodes, values } = this.scene;
@@ -111,7 +120,8 @@ export class Graph {
           outputs.add(value);
       }
     }
-    return { inputs, outputs };
+    this.lastBoundary = { node, inputs, outputs };
+    return this.lastBoundary;
   }
 
   name({ node, op }: Target): string {

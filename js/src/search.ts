@@ -1,28 +1,8 @@
 import { button, html, popupHolder, withCommas } from "./dom";
-import { type Graph, ROOT, type Target } from "./graph";
+import { Finder } from "./finder";
+import type { Graph, Target } from "./graph";
 
 const MOST_LISTED = 40;
-
-interface Entry {
-  target: Target;
-  /** Lower case, each field between two line breaks, so that a whole field can be told. */
-  fields: string;
-}
-
-/** Text is found anywhere, whole fields first; `/…/` is a regular expression for one field. */
-function matches(entries: Entry[], query: string): Entry[] {
-  if (/^\/.+\/$/.test(query)) {
-    const pattern = new RegExp(query.slice(1, -1), "im");
-    return entries.filter(({ fields }) => pattern.test(fields));
-  }
-  const text = query.toLowerCase();
-  // A shape may be typed as 1x768, [1, 768] or (1, 768).
-  const isShape = /^[[(]?[\d?]+( ?[x,×] ?[\d?]+)+[\])]?$/.test(text);
-  const wanted = isShape ? (text.match(/[\d?]+/g) as string[]).join("×") : text;
-  const found = entries.filter(({ fields }) => fields.includes(wanted));
-  const isExact = ({ fields }: Entry) => fields.includes(`\n${wanted}\n`);
-  return [...found.filter(isExact), ...found.filter((entry) => !isExact(entry))];
-}
 
 /** The search box and its list of hits. */
 export class Search {
@@ -35,15 +15,17 @@ export class Search {
   });
   private readonly list = html("div", { class: "popup hits", hidden: true });
   readonly element = popupHolder(this.input, this.list);
-  private indexed?: Entry[];
-  private hits: Target[] = [];
+  private readonly finder: Finder;
+  private hits: number[] = [];
   private current = -1;
 
   constructor(
     private readonly graph: Graph,
     private readonly go: (target: Target) => void,
   ) {
-    this.input.addEventListener("focus", () => setTimeout(() => this.entries));
+    this.finder = new Finder(graph);
+    for (const type of ["pointerenter", "focus"])
+      this.input.addEventListener(type, () => this.finder.prepare(), { once: true });
     this.input.addEventListener("input", () => this.find());
     this.input.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !this.hits.length) return;
@@ -60,17 +42,11 @@ export class Search {
     });
   }
 
-  /** Made when the box gets the focus, which is before the first key. */
-  private get entries(): Entry[] {
-    this.indexed ??= this.index();
-    return this.indexed;
-  }
-
   private choose(hit: number): void {
     this.current = hit;
     this.input.focus({ preventScroll: true });
     this.list.hidden = true;
-    this.go(this.hits[hit]);
+    this.go(this.finder.target(this.hits[hit]));
   }
 
   private find(): void {
@@ -78,7 +54,7 @@ export class Search {
     this.current = -1;
     let status: string;
     try {
-      this.hits = query ? matches(this.entries, query).map(({ target }) => target) : [];
+      this.hits = query ? this.finder.find(query) : [];
       const hint = this.hits.length > 1 ? " · Enter steps through them" : "";
       status = `${withCommas(this.hits.length)} found${hint}`;
     } catch (error) {
@@ -94,7 +70,9 @@ export class Search {
   /** The first hits, under the groups that hold them. */
   private tree(): HTMLElement[] {
     const { graph } = this;
-    const listed = this.hits.slice(0, MOST_LISTED).map((target, hit) => ({ target, hit }));
+    const listed = this.hits
+      .slice(0, MOST_LISTED)
+      .map((entry, hit) => ({ target: this.finder.target(entry), hit }));
     const headed = new Set<number>();
     const indent = (depth: number) => `padding-left:${10 + 12 * depth}px`;
     return listed
@@ -115,46 +93,5 @@ export class Search {
         );
         return [...heads, row];
       });
-  }
-
-  private index(): Entry[] {
-    const { nodes, ops, values } = this.graph.scene;
-    const entry = (target: Target, fields: (string | undefined)[]) => ({
-      target,
-      fields: `\n${fields.join("\n")}\n`.toLowerCase(),
-    });
-    const describe = (value: number) => [
-      values[value].name,
-      values[value].shape,
-      values[value].dtype,
-    ];
-    const named = nodes.flatMap((node, index) => {
-      if (index === ROOT || node.form === "op" || (node.children && node.form !== "scope"))
-        return [];
-      const dotted = node.id.replaceAll("/", ".");
-      return [
-        entry(this.graph.nodeTarget(index), [
-          node.name ?? node.label,
-          node.id,
-          dotted,
-          node.note?.split(" · ")[0],
-          ...(node.writes ?? []).flatMap(describe),
-        ]),
-      ];
-    });
-    const computing = ops.map((op, index) => {
-      const stored = op.inputs.flatMap(([, all]) => all).filter((value) => values[value].role);
-      return entry(this.graph.opTarget(index), [
-        op.type,
-        op.id,
-        op.name,
-        nodes[op.node].note && op.module,
-        op.scope?.join("."),
-        ...op.outputs.flatMap(([, all]) => all.flatMap(describe)),
-        ...stored.filter((value) => values[value].role !== "constant").flatMap(describe),
-        ...stored.filter((value) => !this.graph.writer(value)).map((value) => values[value].name),
-      ]);
-    });
-    return [...named, ...computing];
   }
 }

@@ -15,7 +15,12 @@ function text(content: string, x: number, y: number, style: string): SVGTextElem
   return svg("text", { x, y, class: style }, content);
 }
 
-export function closedBox(scene: Scene, node: SceneNode, tint?: Tint): SVGElement[] {
+export function closedBox(
+  scene: Scene,
+  node: SceneNode,
+  tint: Tint | undefined,
+  hasText: boolean,
+): SVGElement[] {
   const { width, height, label, note = "", rows = [] } = node;
   const { line, row } = scene.spacing;
   const isPill = node.form === "input" || node.form === "output";
@@ -26,6 +31,7 @@ export function closedBox(scene: Scene, node: SceneNode, tint?: Tint): SVGElemen
     const paint = { fill: scene.heat, "fill-opacity": tint.strength };
     parts.push(svg("rect", { class: "tint", width, height, rx: 6, ...paint }));
   }
+  if (!hasText) return [...parts, ...stubs(scene, node, false)];
   if (node.children) {
     parts.push(svg("path", { class: "chevron", d: "M10 9l6 4l-6 4z" }));
     parts.push(text(label, 22, 17, "title"), text(note, 22, 32, "note"));
@@ -46,10 +52,14 @@ export function closedBox(scene: Scene, node: SceneNode, tint?: Tint): SVGElemen
       parts.push(text(name, 9, y, "note"), text(content, width - 9, y, "note mono end"));
     });
   }
-  return [...parts, ...stubs(scene, node), ...badges(node, width, tint)];
+  return [...parts, ...stubs(scene, node, true), ...badges(node, width, tint)];
 }
 
-function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGElement[] {
+function stubs(
+  scene: Scene,
+  { stubs = [], width, height }: SceneNode,
+  hasText: boolean,
+): SVGElement[] {
   return stubs.map(([content, stubWidth], i) => {
     const y = height / 2 + (i - (stubs.length - 1) / 2) * scene.spacing.stub;
     return svg(
@@ -57,7 +67,7 @@ function stubs(scene: Scene, { stubs = [], width, height }: SceneNode): SVGEleme
       { class: "stub", transform: `translate(${width} ${y})` },
       svg("path", { d: `M0 0l${ARROW} -3v2.5h6v1h-6v2.5z` }),
       svg("rect", { x: 12, y: -8, width: stubWidth, height: 16, rx: 8 }),
-      text(content, 12 + stubWidth / 2, 3.5, "note middle"),
+      hasText && text(content, 12 + stubWidth / 2, 3.5, "note middle"),
     );
   });
 }
@@ -125,9 +135,20 @@ export function edge(route: Route, { bands, boxes }: Frame): SVGGElement {
   );
 }
 
+export interface EdgeLabel {
+  route: Route;
+  content: string;
+  x: number;
+  y: number;
+}
+
+export function edgeLabel({ content, x, y }: EdgeLabel): SVGTextElement {
+  return text(content, x, y, "shape mono");
+}
+
 /** Each value's shape, where it leaves its box, on the side that fewer edges cross. */
-export function edgeLabels(scene: Scene, { routes, boxes }: Frame): Map<Route, SVGTextElement> {
-  const labels = new Map<Route, SVGTextElement>();
+export function edgeLabels(scene: Scene, { routes, boxes }: Frame): EdgeLabel[] {
+  const labels: EdgeLabel[] = [];
   const taken: { row: number; left: number; right: number }[] = [];
   const done = new Set<number>();
   for (const route of routes) {
@@ -158,7 +179,7 @@ export function edgeLabels(scene: Scene, { routes, boxes }: Frame): Map<Route, S
       .sort((a, b) => crossings(a) - crossings(b));
     if (left === undefined) continue;
     taken.push({ row, left, right: left + width });
-    labels.set(route, text(content, left, y, "shape mono"));
+    labels.push({ route, content, x: left, y });
   }
   return labels;
 }

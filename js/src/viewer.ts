@@ -111,6 +111,7 @@ export class Viewer implements Controls {
   show(view: View, isFirst = false): void {
     const { graph, geometry } = this;
     const before = this.view;
+    if (isFirst) this.camera.measure();
     const wanted = new Set(view.expanded.flatMap((id) => graph.groupById.get(id) ?? []));
     const isSameOpen =
       wanted.size === geometry.open.size && [...wanted].every((g) => geometry.open.has(g));
@@ -126,23 +127,24 @@ export class Viewer implements Controls {
   }
 
   resized(): void {
+    this.camera.measure();
     if (this.camera.moved) this.cameraMoved();
     else this.frame();
   }
 
   select(target?: Target): void {
     this.selected = target;
-    this.drawing.highlight(target?.node, this.traced);
     this.describeSelection();
+    this.drawing.highlight(target?.node, this.traced);
     this.onChange?.(this.view);
   }
 
   go(target: Target): void {
     if (!this.graph.holds(this.geometry.top, target.node)) this.show({ ...this.view, focus: null });
     for (const group of this.graph.ancestors(target.node)) this.geometry.setOpen(group, true);
-    this.redraw();
     this.select(target);
     this.reveal(target.node);
+    this.redraw();
   }
 
   focusOn(group: number): void {

@@ -10,7 +10,7 @@ from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
 from nbviz.scene.details import op_table, value_table
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
-from nbviz.scene.scene import Scene
+from nbviz.scene.scene import Plan, Scene
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
@@ -41,7 +41,8 @@ def number_values(scene: Scene) -> dict[Var, int]:
 
 def build_document(scene: Scene, card_budget: int) -> Json:
     numbers = number_values(scene)
-    layouts = {id(plan.layout): plan.layout for plan in scene.plans.values()}
+    plans = scene.plans
+    layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     ops = scene.program.ops
     program_text, op_texts = None, None
     if len(ops) <= MOST_OPS_WITH_TEXT:
@@ -56,7 +57,7 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         "isDiff": scene.diff is not None,
         "heat": HEAT,
         "overlays": _overlays(scene),
-        "nodes": _node_table(scene, numbers, list(layouts)),
+        "nodes": _node_table(scene, numbers, plans, list(layouts)),
         "layouts": [
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
             for layout in layouts.values()
@@ -67,11 +68,13 @@ def build_document(scene: Scene, card_budget: int) -> Json:
     }
 
 
-def _node_table(scene: Scene, numbers: dict[Var, int], layout_ids: list[int]) -> Json:
+def _node_table(
+    scene: Scene, numbers: dict[Var, int], by_group: dict[Node, Plan], layout_ids: list[int]
+) -> Json:
     nodes, number, place = scene.outline.nodes, numbers.__getitem__, scene.outline.places.get
     layouts = {key: at for at, key in enumerate(layout_ids)}
     ops = {op: at for at, op in enumerate(scene.program.ops)}
-    plans = list(map(scene.plans.get, nodes))
+    plans = list(map(by_group.get, nodes))
     return table(
         shared([(node.form, node.label, node.copies, scene.boxes[node]) for node in nodes], _look),
         shared(

@@ -75,7 +75,7 @@ def _extent(scene: Scene, node: Node, opened: set[Node]) -> tuple[int, int]:
     if node is not scene.root and node not in opened:
         box = scene.boxes[node]
         return box.width + box.stub_room, box.height
-    layout = scene.plans[node].layout
+    layout = scene.closed_plan(node).layout
     heights: dict[int, int] = {}
     growth: dict[int, int] = {}
     for child, row in zip(node.children, layout.rows, strict=True):

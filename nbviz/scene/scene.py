@@ -52,10 +52,7 @@ class Scene:
         self._layouts: dict[Sketch, Layout] = {}
         self._arriving: dict[Node, dict[Var, None]] = defaultdict(dict)
         self._leaving: dict[Node, dict[Var, None]] = defaultdict(dict)
-        self.plans: dict[Node, Plan] = {}
-        for node in (self.root, *self.groups.values()):
-            self.plans[node] = self.plan(node, [self.boxes[child].width for child in node.children])
-            self._order_ports(node)
+        self._plans: dict[Node, Plan] = {}
 
     @cached_property
     def measured(self) -> list[tuple[Node, Var]]:
@@ -84,8 +81,23 @@ class Scene:
             raise NbvizError(f"{self.program.name} has no op with the id {op_id!r}")
         return self.outline.node_of[self._ops[op_id]]
 
+    @property
+    def plans(self) -> dict[Node, Plan]:
+        """Of every group. A picture needs only those that are open."""
+        return {node: self.closed_plan(node) for node in (self.root, *self.groups.values())}
+
+    def closed_plan(self, node: Node) -> Plan:
+        """The layout of a group whose children are all closed."""
+        if node not in self._plans:
+            widths = [self.boxes[child].width for child in node.children]
+            self._plans[node] = self.plan(node, widths)
+            self._order_ports(node)
+        return self._plans[node]
+
     def plan(self, node: Node, widths: list[int]) -> Plan:
         """Lay out a group whose children have these widths."""
+        if node.parent is not None:
+            self.closed_plan(node.parent)  # Which orders this group's ports.
         place: dict[Node | None, int] = {child: i for i, child in enumerate(node.children)}
         place[None] = BORDER
         numbers: dict[Var, int] = {}
@@ -103,7 +115,7 @@ class Scene:
 
     def _order_ports(self, parent: Node) -> None:
         """Note the order in which edges meet each child, so that none cross at its border."""
-        layout, values = self.plans[parent]
+        layout, values = self._plans[parent]
         for ends, order in ((layout.arriving, self._arriving), (layout.leaving, self._leaving)):
             for place, number in ends:
                 if (child := parent.children[place]).children:

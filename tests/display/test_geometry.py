@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import nbviz
 from tests.programs import tangle
@@ -14,7 +15,13 @@ FAULTS = Path(__file__).with_name("geometry_faults.js").read_text()
 def check(draw, widget, seed, share):
     rng = random.Random(seed)
     widget.expanded = [group for group in widget.groups if rng.random() < share]
-    found = draw(widget).evaluate(FAULTS)
+    page = draw(widget)
+    # Boxes out of sight have no text until something needs all of the picture.
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download():
+        page.get_by_role("button", name="SVG").click()
+    expect(page.locator("[data-node]:not(:has(text))")).to_have_count(0)
+    found = page.evaluate(FAULTS)
     assert found["faults"] == []
     assert found["boxes"] > 2
 

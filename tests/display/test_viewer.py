@@ -184,3 +184,16 @@ def test_with_everything_open_only_what_is_in_sight_is_drawn(draw):
         expect(node(page, op.id)).to_be_in_viewport()
         expect(node(page, op.id)).to_have_class(re.compile("selected"))
         assert page.locator("[data-node]").count() < 400
+
+
+def test_boxes_and_edges_get_their_text_as_they_come_into_sight(draw):
+    graph = nbviz.show(transformer(6), values=False)
+    graph.expanded = graph.groups
+    page = draw(graph)
+    last = node(page, graph.program.ops[-1].id)
+    labels = page.locator(".edge text").count()
+    expect(last).to_have_text("")
+    page.mouse.move(500, 500)
+    page.mouse.wheel(0, 100_000)
+    expect(last).to_have_text("Add")
+    assert page.locator(".edge text").count() > labels

@@ -296,3 +296,13 @@ def test_no_value_is_lost_among_zeros(pixels, largest):
     picture = pixels(html := html_of(x))
     assert np.argwhere(picture[..., 3] == 255).tolist() == [[1, 1], [25, 100], [75, 75]]
     assert unquote(html).count("<circle") == 3
+
+
+@given(st.integers(0, 10**6), st.floats(1, 40), st.floats(0, 0.99))
+def test_the_quick_sign_of_one_scale_never_hides_a_faint_facet(seed, spread, zeros):
+    rng = np.random.default_rng(seed)
+    cells = rng.standard_t(3, (4, 16, 16)) * rng.uniform(1, spread, (4, 1, 1))
+    cells[rng.random(cells.shape) < zeros] = 0
+    reaches = [scale.reach for scale in colors.choose_scales(cells, "facet") if scale.reach]
+    is_unlike = reaches and max(reaches) > 16 * min(reaches)
+    assert len(colors.choose_scales(cells, "auto")) == (4 if is_unlike else 1)

@@ -1,0 +1,1 @@
+"""`python -m benchmarks`. docs/benchmarks.md has the method and the figures."""

@@ -1,0 +1,44 @@
+"""The model files, each made or fetched once in a run."""
+
+import os
+import shutil
+from pathlib import Path
+
+import onnx
+from huggingface_hub import hf_hub_download
+
+from tests.programs import irregular, transformer
+
+PUBLISHED = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+}
+GENERATED = {"transformer": lambda ops: transformer(ops // 40), "irregular": irregular}
+LARGEST_PADDLE = (
+    "pir_ppocr_v5_server_rec/inference.json",
+    "pir_ppocr_v5_mobile_det/inference.json",
+    "slanet_plus/inference.pdmodel",
+)
+
+
+def model(folder, name):
+    """A published model, or a generated one such as `transformer-20000`."""
+    path = folder / f"{name}.onnx"
+    if name in PUBLISHED and not path.exists():
+        # Netron does not follow the links of a Hugging Face cache.
+        shutil.copy(hf_hub_download(*PUBLISHED[name]), path)
+    elif not path.exists():
+        kind, ops = name.split("-")
+        onnx.save(GENERATED[kind](int(ops)), path)
+    return path
+
+
+def usual_models(folder):
+    corpus = os.environ.get("NBVIZ_CORPUS")
+    paddle = [Path(corpus, "paddle", name) for name in LARGEST_PADDLE] if corpus else []
+    return [model(folder, name) for name in ("minilm", "piper", "transformer-20000")] + paddle
+
+
+def label(path):
+    return path.stem if path.suffix == ".onnx" else path.parent.name
