@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -155,5 +157,6 @@ def test_validate_names_the_broken_rule(damage, message):
     block.append_op("tanh", "y", "z")
     program.validate()
     damage(program)
-    with pytest.raises(InvalidProgramError, match=message):
-        program.validate()
+    for use in (Program.validate, Program.to_graphviz, nbviz.show, partial(nbviz.diff, Program())):
+        with pytest.raises(InvalidProgramError, match=message):
+            use(program)
