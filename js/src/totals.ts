@@ -13,10 +13,11 @@ function amount(
   ops: number,
 ): string {
   if (unknown && unknown >= ops) return "unknown";
-  if (unknown && !total) return `unknown for ${unknown} of ${ops} ops`;
+  const missing = `unknown for ${withCommas(unknown)} of ${withCommas(ops)} ops`;
+  if (unknown && !total) return missing;
   const power = Math.min(units.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
   const known = `${Number((total / base ** power).toPrecision(3))}${units[power]}`;
-  return unknown ? `at least ${known}; unknown for ${unknown} of ${ops} ops` : known;
+  return unknown ? `at least ${known}; ${missing}` : known;
 }
 
 export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals): [
