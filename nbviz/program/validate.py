@@ -24,6 +24,8 @@ class _Checker:
         self.op_ids: set[str] = set()
         self.entered: set[int] = set()
         self.written: set[Var] = set()
+        self.sound: set[int] = set()
+        """The ids of the scopes that passed, since many ops share one."""
 
     def error(self, message: str) -> InvalidProgramError:
         return InvalidProgramError(f"{self.program.name}: {message}")
@@ -69,11 +71,13 @@ class _Checker:
             if not op.id or op.id in self.op_ids:
                 raise self.error(f"the op id {op.id!r} is not unique")
             self.op_ids.add(op.id)
-            if not all(isinstance(part, str) for part in op.scope):
-                raise self.error(f"the scope of {op.id} is not a tuple of strings")
             for name in (op.type, op.name, *op.inputs, *op.outputs, *op.attrs):
                 if not isinstance(name, str):
                     raise self.error(f"the name {name!r} in {op.id} is not text")
+            if id(op.scope) not in self.sound:
+                if not all(isinstance(part, str) for part in op.scope):
+                    raise self.error(f"the scope of {op.id} is not a tuple of strings")
+                self.sound.add(id(op.scope))
             self.check_reads(op.id, op.input_vars)
             for body in op.blocks:
                 self.check_block(body, block.idx, depth + 1)
@@ -95,5 +99,5 @@ class _Checker:
         if not isinstance(var.name, str):
             raise self.error(f"the name {var.name!r} is not text")
         for dim in var.shape or ():
-            if not (dim is None or isinstance(dim, str) or (type(dim) is int and dim >= 0)):
+            if not ((type(dim) is int and dim >= 0) or dim is None or isinstance(dim, str)):
                 raise self.error(f"{var.name!r} has the dimension {dim!r}")

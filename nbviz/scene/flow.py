@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from zlib import crc32
 
 from nbviz.analysis import op_kind
 from nbviz.analysis.diff import Change
-from nbviz.program import Block, Op, Program, Var
+from nbviz.program import Block, Dim, Op, Program, Var
 from nbviz.scene.crowds import bundle, stub_between_phases, stub_distant_readers
 from nbviz.scene.nodes import Node, group, writers
 
@@ -38,7 +39,7 @@ class Flow:
         self._yielded: dict[Block, list[Var]] = {}
         self._feeds = set(program.feeds)
         self._outputs = {*program.fetches, *(v for block in program.blocks for v in block.results)}
-        self._used = self._outputs.union(v for op in program.ops for v in op.input_vars)
+        self._used = self._outputs.union(*[op.input_vars for op in program.ops])
         self.nodes = self._top_level()
 
     def resolve(self, var: Var) -> Var:
@@ -109,7 +110,7 @@ class Flow:
         # Layers that differ only in width are alike, but a 1×1 and a 3×3 convolution are not.
         kernels = [var.shape[2:] for _, var in leaf.rows if var.shape and var.role == "parameter"]
         status = self._changes[op].status if op in self._changes else ""
-        leaf.signature = crc32(f"{op.type}{kernels}{status}".encode())
+        leaf.signature = _signature(op.type, status, *kernels)
         return leaf
 
     def _attach(self, leaf: Node, slot: str, var: Var) -> None:
@@ -194,6 +195,12 @@ class Flow:
             for var in self._yielded.get(block, block.results):
                 self._attach(end, "result", var)
         return [start, *bodies, end] if args else [*bodies, end]
+
+
+@lru_cache(maxsize=1024)
+def _signature(op_type: str, status: str, *kernels: tuple[Dim, ...]) -> int:
+    """The same in every process, unlike the `hash` of a string."""
+    return crc32(f"{op_type}{list(kernels)}{status}".encode())
 
 
 def _is_plain_call(op: Op) -> bool:

@@ -6,8 +6,11 @@ however the viewer stretches rows and columns to open a child, no edge can cross
 
 from __future__ import annotations
 
+import io
 import math
+import re
 from collections import Counter, defaultdict
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -18,6 +21,7 @@ import pygraphviz
 BORDER = -1
 POINTS_PER_INCH = 72
 GAP_BETWEEN_BOXES = 16
+_NODE_LINE = re.compile(rb"\nnode (\d+) (\S+)")
 
 
 class Sketch(NamedTuple):
@@ -142,8 +146,9 @@ def _graphviz_centres(
     ]
     graph = pygraphviz.AGraph(string="\n".join(lines))
     try:
-        graph.layout("dot")
-        positions = {int(node): node.attr["pos"] for node in graph.nodes_iter()}
+        with redirect_stderr(io.StringIO()):  # It warns of any graph with a thousand points.
+            plain = graph.draw(format="plain", prog="dot")
     finally:
         graph.close()
-    return [float(positions[item].partition(",")[0]) for item in range(len(widths))]
+    inches = {int(item): float(x) for item, x in _NODE_LINE.findall(plain)}
+    return [round(inches[item] * POINTS_PER_INCH, 1) for item in range(len(widths))]

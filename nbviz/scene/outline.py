@@ -75,10 +75,15 @@ def _homes(nodes: list[Node], absorbed: list[Op], root: Node) -> dict[Op, Node]:
     for node in nodes:
         if node.op is not None:
             homes.setdefault(node.op, node)
+    if not absorbed:
+        return homes
     readers: dict[Var, Node] = {}
     for op, node in homes.items():
-        for var in (*op.input_vars, *(var for body in op.blocks for var in body.results)):
+        for var in op.input_vars:
             readers.setdefault(var, node)
+        for body in op.blocks:
+            for var in body.results:
+                readers.setdefault(var, node)
     for node in nodes:
         if node.var is not None:
             readers.setdefault(node.var, node)

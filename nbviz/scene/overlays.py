@@ -83,11 +83,10 @@ def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
 def _of_totals(
     scene: Scene, title: str, total: str, unknown: str | None, format: Callable[[int], str]
 ) -> Overlay:
-    nodes = scene.outline.nodes[1:]
-    numbers = {node: float(n) for node in nodes if (n := getattr(scene.totals[node], total))}
-    partial = frozenset(
-        node for node in numbers if unknown and getattr(scene.totals[node], unknown)
-    )
+    nodes, totals = scene.outline.nodes[1:], scene.totals
+    numbers = {node: float(n) for node in nodes if (n := getattr(totals[node], total))}
+    groups = scene.groups.values()
+    partial = frozenset(node for node in groups if unknown and getattr(totals[node], unknown))
     return Overlay(title, numbers, lambda number: format(int(number)), partial)
 
 

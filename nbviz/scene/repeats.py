@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,18 +26,18 @@ def tidy(nodes: list[Node], is_module: bool) -> list[Node]:
 
 
 def _fold(nodes: list[Node]) -> list[Node]:
-    if sum(node.size for node in nodes) < FEWEST_LEAVES:
+    sizes = [node.size for node in nodes]
+    if sum(sizes) < FEWEST_LEAVES:
         return nodes
-    stretches = _periodic_stretches(tuple(node.signature for node in nodes))
+    periodic = _periodic_stretches(tuple([node.signature for node in nodes]))
+    leaves_before = [0, *accumulate(sizes)]
+    stretches = [s for s in periodic if leaves_before[s[1]] - leaves_before[s[0]] >= FEWEST_LEAVES]
     if not stretches:
         return nodes
     costs = cut_costs(nodes)
-    leaves_before = np.cumsum([0, *(node.size for node in nodes)])
     taken = np.zeros(len(nodes), dtype=bool)
     folded: dict[int, tuple[int, Node]] = {}
     for start, end, period in stretches:
-        if leaves_before[end] - leaves_before[start] < FEWEST_LEAVES:
-            continue
         for low, high in _true_runs(~taken[start:end], 2 * period):
             first = _best_phase(costs, start + low, start + high, period)
             bounds = pairwise(range(first, start + high + 1, period))

@@ -61,13 +61,14 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     totals: dict[Node, Totals] = {}
     # A tied weight counts once in a group, however many ops read it.
     weights: dict[Node, set[Var]] = {}
-    sizes = {var: var.size or 0 for node in outline.nodes for _, var in node.rows}
+    rows = (var for node in outline.nodes for _, var in node.rows)
+    sizes = {var: var.size or 0 for var in rows if var.role == "parameter"}
     for node in reversed(outline.nodes):
         is_op = node.op and outline.node_of[node.op] is node
         own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
         if node.var is not None and _has_nan(node.var):
             own.has_nan = True
-        held = {var for _, var in node.rows if var.role == "parameter"} if node.rows else set()
+        held = {var for _, var in node.rows if var in sizes} if node.rows else set()
         for child in node.children:
             own.add(totals[child])
             if child in weights:

@@ -30,7 +30,7 @@ class StoredArray:
         return self._elements(0, math.prod(self.shape)).reshape(self.shape)
 
     def source(self) -> Source:
-        is_small = math.prod(self.shape) <= _LONGEST_READ
+        is_small = math.prod(self.shape) <= BAND
         values = self() if is_small else Remote(self.shape, self._fetch)
         return Source(describe(np.ndarray, self.dtype, self.shape), values)
 

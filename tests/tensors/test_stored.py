@@ -23,6 +23,7 @@ def test_any_box_has_the_arrays_own_elements(shape, data):
         slice(a, data.draw(st.integers(a + 1, n))) for a, n in zip(starts, shape, strict=True)
     )
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stored, "BAND", 1)
         patch.setattr(stored, "_LONGEST_READ", data.draw(st.integers(1, array.size - 1)))
         np.testing.assert_array_equal(in_file(array).source().values.fetch(box), array[box])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Container, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
@@ -159,17 +160,8 @@ class _Builder:
         reads = [self.find(name, frame, op) if name else None for name in node.inputs]
         given = tuple([var.origin if var else None for var in reads])
 
-        def convert(name: str, message: Any) -> Any:
-            if not isinstance(message, GraphProto):
-                return self.weights.var(name, message)
-            body = self.open_body(op, frame, name.removesuffix("_branch"))
-            inner = replace(frame, block=body, names=ChainMap({}, frame.names))
-            body.args = self.sources(message, inner, _body_arguments(op, given))
-            body.results = self.results(message, inner)
-            scopes.start_at(body, op.scope)
-            return body
-
-        for attribute in node.proto.attribute:
+        for attribute in node.proto.attribute[:]:
+            convert = partial(self.tensor_or_body, op, frame, given)
             op.attrs[attribute.name] = attributes.plain(attribute, node.domain, convert)
         op.defaults = operator.defaults
         function = self.functions and self.functions.get(
@@ -181,7 +173,7 @@ class _Builder:
             op.blocks.sort(key=lambda body: body.label != "then")
             facts = _body_outputs(op)
         else:
-            facts = operator.infer(node.proto, op.attrs, given)
+            facts = operator.infer(node, op.attrs, given)
         writes: list[Var | None] = []
         for position, name in enumerate(node.outputs):
             fact = facts[position] if position < len(facts) else UNKNOWN
@@ -192,6 +184,18 @@ class _Builder:
             writes.append(frame.names[name] if name else None)
         op.inputs, op.outputs = operator.inputs.fill(reads), operator.outputs.fill(writes)
         op.origin = (node, reads, writes)
+
+    def tensor_or_body(
+        self, op: Op, frame: _Frame, given: Sequence[Fact | None], name: str, message: Any
+    ) -> Var | Block:
+        if not isinstance(message, GraphProto):
+            return self.weights.var(name, message)
+        body = self.open_body(op, frame, name.removesuffix("_branch"))
+        inner = replace(frame, block=body, names=ChainMap({}, frame.names))
+        body.args = self.sources(message, inner, _body_arguments(op, given))
+        body.results = self.results(message, inner)
+        scopes.start_at(body, op.scope)
+        return body
 
     def call(
         self,

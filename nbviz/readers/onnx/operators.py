@@ -11,6 +11,7 @@ from onnx import NodeProto, checker, defs, helper, shape_inference
 from nbviz.program import Var
 from nbviz.readers.onnx import attributes, symbolic
 from nbviz.readers.onnx.facts import UNKNOWN, Fact, dtype_name, from_type, to_type
+from nbviz.readers.onnx.order import Node
 
 # These are defined as functions, with no inference of their own in some opsets.
 _TYPED_LIKE = {"GreaterOrEqual": "Greater", "LessOrEqual": "Less"}
@@ -60,16 +61,16 @@ class Operator:
         self.inferred: dict[Any, list[Fact]] = {}
 
     def infer(
-        self, node: NodeProto, attrs: dict[str, Any], inputs: tuple[Fact | None, ...]
+        self, node: Node, attrs: dict[str, Any], inputs: tuple[Fact | None, ...]
     ) -> list[Fact]:
-        settings = attrs and tuple(attribute.SerializeToString() for attribute in node.attribute)
-        key = (inputs, settings or None, tuple(map(bool, node.output)))
-        if key not in self.inferred:
-            facts = self._infer_by_schema(node, inputs)
+        settings = [each.SerializeToString() for each in node.proto.attribute[:]] if attrs else ()
+        key = (inputs, *settings, *map(bool, node.outputs))
+        facts = self.inferred.get(key)
+        if facts is None:
+            facts = self.inferred[key] = self._infer_by_schema(node.proto, inputs)
             if self.standard and facts and facts[0].element:
                 facts[0] = self._follow_shapes(facts[0], attrs, inputs)
-            self.inferred[key] = facts
-        return self.inferred[key]
+        return facts
 
     def _follow_shapes(
         self, fact: Fact, attrs: dict[str, Any], inputs: tuple[Fact | None, ...]

@@ -38,11 +38,18 @@ def names_read(node: Node) -> list[str]:
 
 def in_running_order(protos: Sequence[NodeProto]) -> list[Node]:
     nodes = _unpack(protos)
+    read: set[str] = set()
+    for node in nodes:
+        read.update(names_read(node))
+        if not read.isdisjoint(node.outputs):
+            return _sorted(nodes)
+    return nodes
+
+
+def _sorted(nodes: list[Node]) -> list[Node]:
     writers = {name: at for at in reversed(range(len(nodes))) for name in nodes[at].outputs}
     writers.pop("", None)
     needs = [[writers[name] for name in names_read(node) if name in writers] for node in nodes]
-    if all(not needed or max(needed) < at for at, needed in enumerate(needs)):
-        return nodes
     ordered: dict[int, Node] = {}
     entered = set()
     pending = list(reversed(range(len(nodes))))

@@ -20,6 +20,7 @@ SMALL_BYTES = 1024
 
 _POINTER_KEY = "nbviz"
 _VARINT, _DELIMITED = 0, 2
+_LONGEST_VARINT = 10
 _FIXED_SIZES = {1: 8, 5: 4}
 _TENSOR_FIELDS = TensorProto.DESCRIPTOR.fields_by_name
 _DATA_FIELDS = {
@@ -132,12 +133,15 @@ class _Stripper:
         """The number of each field, and where its tag starts, its payload starts, and it stops."""
         start = self.stream.tell()
         while start < end:
-            tag, payload = self.varint(start)
+            head = self.stream.read(2 * _LONGEST_VARINT)
+            tag, size = _first_varint(head)
+            payload = start + size
             if tag & 7 == _DELIMITED:
-                length, payload = self.varint(payload)
+                length, size = _first_varint(head[size:])
+                payload += size
                 stop = payload + length
             elif tag & 7 == _VARINT:
-                stop = self.varint(payload)[1]
+                stop = payload + _first_varint(head[size:])[1]
             elif tag & 7 in _FIXED_SIZES:
                 stop = payload + _FIXED_SIZES[tag & 7]
             else:
@@ -147,15 +151,6 @@ class _Stripper:
             yield tag >> 3, start, payload, stop
             start = self.stream.seek(stop)
 
-    def varint(self, position: int) -> tuple[int, int]:
-        value = shift = 0
-        while shift < 70 and (byte := self.stream.read(1)):
-            value |= (byte[0] & 0x7F) << shift
-            shift += 7
-            if byte[0] < 0x80:
-                return value, position + shift // 7
-        raise DecodeError("unfinished number")
-
     def copy(self, start: int, stop: int) -> bytes:
         self.stream.seek(start)
         return self.stream.read(stop - start)
@@ -163,6 +158,16 @@ class _Stripper:
 
 def _parse_tensor(span: Span) -> TensorProto:
     return TensorProto.FromString(span.read().tobytes())
+
+
+def _first_varint(data: bytes) -> tuple[int, int]:
+    """Its value, and how many bytes it takes."""
+    value = 0
+    for at, byte in enumerate(data[:_LONGEST_VARINT]):
+        value |= (byte & 0x7F) << 7 * at
+        if byte < 0x80:
+            return value, at + 1
+    raise DecodeError("unfinished number")
 
 
 def _varint(value: int) -> bytes:

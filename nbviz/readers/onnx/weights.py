@@ -28,7 +28,7 @@ class Weights:
         self.sibling = cache(skeleton.file.sibling) if skeleton.file else None
 
     def var(self, name: str, tensor: TensorProto | SparseTensorProto) -> Var:
-        shape = tuple(tensor.dims)
+        shape = tuple(tensor.dims[:])
         if shape and min(shape) < 0:
             raise NbvizError(f"the tensor {name!r} has a negative dimension")
         if isinstance(tensor, SparseTensorProto):
@@ -107,7 +107,7 @@ def _read(tensor: TensorProto, place: Place | None) -> NDArray[Any]:
         if isinstance(place, Span):
             return decode(place.read(), tensor)
         whole = place() if place else tensor
-        if (whole.dims, whole.data_type) != (tensor.dims, tensor.data_type):
+        if place and (whole.dims, whole.data_type) != (tensor.dims, tensor.data_type):
             raise FileError("the model has changed since it was loaded; load it again")
         return numpy_helper.to_array(whole)
     except (DecodeError, LookupError, TypeError, ValueError) as error:
