@@ -92,7 +92,9 @@ def decode(raw: NDArray[np.uint8], like: TensorProto) -> NDArray[Any]:
 def _is_plain(tensor: TensorProto) -> bool:
     """Whether its raw bytes are those of a numpy array."""
     is_numeric = dtype_name(tensor.data_type) not in (None, "string")
-    return is_numeric and not _packed_bits(tensor) and len(tensor.dims) <= MAX_RANK
+    # Beside a zero, other sizes are not bounded by the file's, and numpy may refuse them.
+    has_shape = 0 not in tensor.dims and len(tensor.dims) <= MAX_RANK
+    return is_numeric and has_shape and not _packed_bits(tensor)
 
 
 def _reader(tensor: TensorProto, place: Place | None) -> Callable[[], NDArray[Any]]:

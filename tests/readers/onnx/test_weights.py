@@ -3,6 +3,7 @@ import tracemalloc
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -136,3 +137,14 @@ def test_a_message_has_no_folder_for_external_data_and_stays_unchanged(model):
     before = proto.SerializeToString()
     assert "pass the model's path" in nbviz.load(proto).var("w").absent
     assert proto.SerializeToString() == before
+
+
+def test_an_empty_external_tensor_with_absurd_dimensions_is_absent(tmp_path):
+    weight = onnx.TensorProto(name="w", dims=[0, 2**62, 2**62], data_type=onnx.TensorProto.FLOAT16)
+    weight.data_location = weight.EXTERNAL
+    weight.external_data.add(key="location", value="w.data")
+    (tmp_path / "w.data").write_bytes(b"")
+    proto = onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [weight]))
+    (tmp_path / "m.onnx").write_bytes(proto.SerializeToString())
+    var = nbviz.load(tmp_path / "m.onnx").var("w")
+    assert var.summary is None and "does not fit" in var.absent
