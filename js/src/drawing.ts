@@ -75,7 +75,7 @@ export class Drawing {
     this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }
 
-  /** Returns whether anything was drawn. Of a huge picture, only what is near `sight` is. */
+  /** Returns whether anything was drawn. A large picture is complete only near `sight`. */
   update(animated: boolean, sight?: Sight): boolean {
     const { top } = this.geometry;
     const { count } = this.geometry.frame(top);

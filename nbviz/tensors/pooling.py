@@ -31,9 +31,8 @@ class Extremes:
             bottom, top = _ends(values)
             low, high = np.where(mask, top, values), np.where(mask, bottom, values)
         steps = self._layout.steps
-        if steps != (1, 1, 1):
-            low = _pool(np.minimum, low, band.corner, steps)
-            high = _pool(np.maximum, high, band.corner, steps)
+        low = _pool(np.minimum, low, band.corner, steps)
+        high = _pool(np.maximum, high, band.corner, steps)
         if band is self._layout.whole:
             self.low, self.high = low, high
         else:

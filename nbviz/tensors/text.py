@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from nbviz.tensors.dtypes import kind_of
-from nbviz.tensors.source import Array, Box, Index, Info, Remote, Source, TextForm, Values, read
+from nbviz.tensors.source import Array, Box, Index, Info, Source, TextForm, Values, read
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +61,8 @@ def take_excerpt(values: Values, edge: int | None) -> Excerpt:
 @lru_cache(maxsize=256)
 def _edge_index(shape: Index, edge: int) -> tuple[Array, ...]:
     """Picks in one step what `_gather` picks corner by corner."""
-    places = (Remote((dim,), lambda box: np.arange(box[0].start, box[0].stop)) for dim in shape)
-    return np.ix_(*(_gather(axis, edge, ()) for axis in places))
+    places = (np.r_[:edge, dim - edge : dim] if dim > 2 * edge else np.arange(dim) for dim in shape)
+    return np.ix_(*places)
 
 
 def _gather(values: Values, edge: int | None, box: Box) -> Array:
