@@ -2,6 +2,7 @@
  * The host: a custom element that replaces its picture with a viewer. Its attributes:
  *
  * - `data-scene`, the gzipped document in base64, and `data-view`, the view as JSON
+ * - `data-shelf`, the crates of cards and texts, each packed as the document is
  * - `data-height`, a CSS length
  * - `data-page`, if it fills the page and may take the wheel
  * - `data-widget`, the key of its widget's model
@@ -11,6 +12,7 @@
 import { html } from "./dom";
 import { LINK_ADDED, links } from "./models";
 import { unpack, type View } from "./scene";
+import { Shelf } from "./shelf";
 import { Viewer } from "./viewer";
 
 declare const STYLES: string;
@@ -94,7 +96,7 @@ class GraphElement extends HTMLElement {
   }
 
   private async start(): Promise<Viewer> {
-    const scene = await unpack(this.dataset.scene ?? "");
+    const scene = await unpack(this.dataset.scene ?? "", new Shelf(() => this.dataset.shelf ?? ""));
     const viewer = new Viewer(scene, "page" in this.dataset);
     viewer.element.style.height = this.dataset.height ?? "";
     // The slot holds the picture, which is what gets printed.

@@ -10,6 +10,8 @@ export interface Link {
   watch(listener: () => void, signal: AbortSignal): void;
   /** Rejects when Python has an error to report; stays pending while the kernel is busy or gone. */
   ask<Reply>(request: object): Promise<Reply>;
+  /** Whether every request ends in a reply or an error, however long it takes. */
+  alwaysAnswers?: true;
 }
 
 export const LINK_ADDED = "nbviz-link-added";

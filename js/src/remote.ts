@@ -14,7 +14,8 @@ export function fromKernel<Reply>(
   const place = html("div", {}, status);
   if (!link) return place;
   const timer = setTimeout(() => {
-    status.textContent = `No answer yet: Python is busy or gone. ${advice}`;
+    if (!link.alwaysAnswers)
+      status.textContent = `No answer yet: Python is busy or gone. ${advice}`;
   }, PATIENCE_MS);
   link
     .ask<Reply>(request)

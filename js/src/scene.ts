@@ -1,5 +1,8 @@
 /** The document that `nbviz/scene/document.py` writes. Numbers are positions in its lists. */
 
+import type { Place, Shelf } from "./shelf";
+import { unzip } from "./zipped";
+
 export const BORDER = -1;
 
 export type Totals = [
@@ -77,11 +80,20 @@ export interface Op {
   problem?: string;
   forward?: string;
   change?: Change;
-  text?: Texts;
+  text?: Place;
 }
 
-/** Without and with details; one entry if both are the same. */
-export type Texts = string[];
+export interface Texts {
+  plain: string;
+  /** With details, if that differs. */
+  detailed?: string;
+}
+
+/** HTML. */
+export interface Cards {
+  card?: string;
+  gradCard?: string;
+}
 
 export interface Value {
   name: string;
@@ -93,9 +105,8 @@ export interface Value {
   literal?: string;
   line?: string;
   gradLine?: string;
-  /** HTML, or `null` if it was left out to save space. */
-  card?: string | null;
-  gradCard?: string;
+  /** `null` if they were left out to save space. */
+  cards?: Place | null;
   alarm?: true;
   /** The value that this one is, seen from the other side of a call. */
   same?: number;
@@ -116,7 +127,9 @@ export interface Scene {
   layouts: Layout[];
   ops: Op[];
   values: Value[];
-  text: Texts | null;
+  text: Place | null;
+  /** Holds the `Cards` and the `Texts`. */
+  shelf: Shelf;
 }
 
 export interface View {
@@ -143,12 +156,8 @@ function records({ shared, columns }: Table): object[] {
   return made;
 }
 
-export async function unpack(base64: string): Promise<Scene> {
-  const binary = atob(base64);
-  const bytes = new Uint8Array(binary.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const scene = await new Response(stream).json();
-  for (const name of ["nodes", "ops", "values"]) scene[name] = records(scene[name]);
-  return scene;
+export async function unpack(base64: string, shelf: Shelf): Promise<Scene> {
+  const { nodes, ops, values, ...rest } = await unzip<Record<string, Table>>(base64);
+  const tables = { nodes: records(nodes), ops: records(ops), values: records(values) };
+  return { ...rest, ...tables, shelf } as Scene;
 }

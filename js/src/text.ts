@@ -8,12 +8,12 @@ const LINES_PER_CHUNK = 400;
 /** `to_string` of an op, or of the program if `op` is null, with its details switch. */
 export function textView(scene: Scene, op: number | null, link: Link | undefined): HTMLElement {
   const stored = (op === null ? scene : scene.ops[op]).text;
-  if (stored) return withSwitch(stored);
+  if (stored) return scene.shelf.show(stored, withSwitch);
   const advice = "The text was left out to keep this page small. Call to_string(False) in Python.";
   return fromKernel(link, { kind: "text", op }, advice, withSwitch);
 }
 
-function withSwitch([plain, detailed = plain]: Texts): HTMLElement {
+function withSwitch({ plain, detailed = plain }: Texts): HTMLElement {
   const box = html("input", { type: "checkbox" });
   const body = html("pre", { tabindex: 0 });
   const fill = () => {

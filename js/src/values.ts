@@ -5,7 +5,7 @@ import { button, type Child, html } from "./dom";
 import type { Target } from "./graph";
 import { fold, muted, paged, section } from "./panel";
 import { fromKernel } from "./remote";
-import type { Value } from "./scene";
+import type { Cards, Value } from "./scene";
 
 const MOST_LINKS = 4;
 const MOST_OPEN_CARDS = 6;
@@ -73,19 +73,20 @@ export function typeOf({ dtype, shape }: Value): string {
 export function content(controls: Controls, index: number, open: boolean): Child[] {
   const value = controls.graph.scene.values[index];
   const line = html("span", { class: value.alarm ? "alarm" : "muted" }, value.line ?? "Values");
-  const hasCard = value.card !== undefined || value.gradCard;
   return [
     value.literal !== undefined && html("div", { class: "mono" }, value.literal),
     value.absent && html("div", { class: "absent" }, value.absent),
-    hasCard && fold([line], () => [cards(controls, value, index)], open),
+    value.cards !== undefined && fold([line], () => [cards(controls, value, index)], open),
   ];
 }
 
-function cards(controls: Controls, value: Value, index: number): Node {
-  if (value.card === null) {
-    const show = (reply: Value) => cards(controls, reply, index);
-    return fromKernel(controls.link, { kind: "cards", value: index }, LEFT_OUT, show);
-  }
+function cards({ graph, link }: Controls, value: Value, index: number): Node {
+  const draw = (found: Cards) => drawCards({ ...value, ...found });
+  if (value.cards) return graph.scene.shelf.show(value.cards, draw);
+  return fromKernel(link, { kind: "cards", value: index }, LEFT_OUT, draw);
+}
+
+function drawCards(value: Value & Cards): Node {
   // Cards are nbviz's own markup, in which Python has escaped every name.
   const card = (markup: string) => Object.assign(html("div"), { innerHTML: markup });
   const { gradCard, gradLine } = value;

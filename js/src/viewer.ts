@@ -119,9 +119,9 @@ export class Viewer implements Controls {
     geometry.top = graph.groupById.get(view.focus ?? "") ?? ROOT;
     if (view.selected !== before.selected) this.selected = graph.opWithId(view.selected);
     this.picker.set(view.colouring);
+    this.describeSelection(); // It forces a layout, which is cheap before the picture changes.
     this.drawing.reset(this.overlay);
     this.redraw();
-    this.describeSelection();
     if (isFirst || !isSameOpen || view.focus !== before.focus) this.frame();
     else if (this.selected && view.selected !== before.selected) this.reveal(this.selected.node);
   }

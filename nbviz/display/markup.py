@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from nbviz.allocation import collector_paused
 from nbviz.display.picture import picture_svg
-from nbviz.scene import Scene, View, build_document
+from nbviz.scene import Scene, Shelf, View, build_document
 
 NOTEBOOK_CARD_BUDGET = 1_500_000
 PAGE_CARD_BUDGET = 5_000_000
@@ -72,10 +72,12 @@ def viewer_script() -> Markup:
 @collector_paused()
 def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
     """`data` become `data-*` attributes, which `js/src/element.ts` describes."""
-    document = orjson.dumps(build_document(scene, card_budget))
+    shelf = Shelf()
+    document = build_document(scene, card_budget, shelf)
     state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
     data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
-    data["scene"] = b64encode(gzip.compress(document, compresslevel=2, mtime=0)).decode()
+    data["scene"] = _packed(document)
+    data["shelf"] = Markup(" ").join(map(_packed, shelf.crates))
     pictured = (
         view
         if len(view.expanded) <= MOST_OPEN_IN_PICTURE
@@ -87,6 +89,11 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
         title=scene.title,
         picture=b64encode(picture_svg(scene, pictured).encode()).decode(),
     )
+
+
+def _packed(content: object) -> Markup:
+    zipped = gzip.compress(orjson.dumps(content), compresslevel=2, mtime=0)
+    return Markup(b64encode(zipped).decode())
 
 
 @cache

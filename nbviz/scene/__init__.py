@@ -2,6 +2,7 @@
 
 from nbviz.scene.document import build_document
 from nbviz.scene.scene import Scene
+from nbviz.scene.shelf import Shelf
 from nbviz.scene.view import View
 
-__all__ = ["Scene", "View", "build_document"]
+__all__ = ["Scene", "Shelf", "View", "build_document"]

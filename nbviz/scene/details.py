@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from nbviz.program import Block, Dim, Op, Var
 from nbviz.program.withheld import problem_text, shown_facts, withheld_attrs
 from nbviz.scene.scene import Scene
+from nbviz.scene.shelf import Place, Shelf
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import card_html, format_shape, summary_line
@@ -19,7 +20,7 @@ MOST_ELEMENTS_READ = 500_000_000
 """Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
 
 
-def op_table(scene: Scene, numbers: Mapping[Var, int], texts: list[list[str]] | None) -> Json:
+def op_table(scene: Scene, numbers: Mapping[Var, int], texts: list[Place] | None) -> Json:
     ops, outline, number = scene.program.ops, scene.outline, numbers.__getitem__
     modules = scene.program.scope_types
     unusual = [op if op.problem or op.forward or op in scene.changes else None for op in ops]
@@ -83,8 +84,8 @@ def attribute_text(value: object) -> str:
     return text
 
 
-def value_table(scene: Scene, numbers: Mapping[Var, int], card_budget: int) -> Json:
-    contents = _contents(numbers, card_budget) if scene.values else {}
+def value_table(scene: Scene, numbers: Mapping[Var, int], card_budget: int, shelf: Shelf) -> Json:
+    contents = _contents(numbers, card_budget, shelf) if scene.values else {}
     originals = zip(numbers, map(scene.outline.resolve, numbers), strict=True)
     return table(
         shared([(var.dtype, var.shape, var.role, var.absent) for var in numbers], _type_facts),
@@ -97,7 +98,7 @@ def value_table(scene: Scene, numbers: Mapping[Var, int], card_budget: int) -> J
     )
 
 
-def _contents(values: Iterable[Var], card_budget: int) -> dict[Var, Json]:
+def _contents(values: Iterable[Var], card_budget: int, shelf: Shelf) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
     unread = MOST_ELEMENTS_READ
     summarized = []
@@ -107,7 +108,7 @@ def _contents(values: Iterable[Var], card_budget: int) -> dict[Var, Json]:
         if (text := literal(var)) is not None:
             described[var] = {"literal": text}
         elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
-            described[var] = {"card": None}
+            described[var] = {"cards": None}
         else:
             unread -= 0 if var.is_summarized else var.size or 0
             described[var] = _statistics(var)
@@ -115,14 +116,16 @@ def _contents(values: Iterable[Var], card_budget: int) -> dict[Var, Json]:
                 summarized.append(var)
     # Values with NaN or inf are the ones that get opened, so they come first.
     for var in sorted(summarized, key=lambda var: not described[var].get("alarm")):
-        cards = _cards(var) if card_budget > 0 else {"card": None}
-        card_budget -= max(SMALLEST_CARD, sum(len(card or "") for card in cards.values()))
-        described[var].update(cards)
+        described[var]["cards"] = None
+        if card_budget > 0:
+            cards = _cards(var)
+            card_budget -= max(SMALLEST_CARD, sum(map(len, cards.values())))
+            described[var]["cards"] = shelf.put(cards)
     return described
 
 
 def describe_cards(var: Var) -> Json:
-    """All that is said of a value's content. In a document, a `card` of `None` is left out."""
+    """All that is said of a value's content."""
     return _statistics(var) | _cards(var)
 
 

@@ -11,6 +11,7 @@ from nbviz.scene.details import op_table, value_table
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Plan, Scene
+from nbviz.scene.shelf import Shelf
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
@@ -39,14 +40,14 @@ def number_values(scene: Scene) -> dict[Var, int]:
     return {var: number for number, var in enumerate(dict.fromkeys(values))}
 
 
-def build_document(scene: Scene, card_budget: int) -> Json:
+def build_document(scene: Scene, card_budget: int, shelf: Shelf) -> Json:
     numbers = number_values(scene)
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     ops = scene.program.ops
     program_text, op_texts = None, None
     if len(ops) <= MOST_OPS_WITH_TEXT:
-        program_text, *op_texts = texts([scene.program, *ops], values=scene.values)
+        program_text, *op_texts = map(shelf.put, texts([scene.program, *ops], values=scene.values))
     return {
         "version": VERSION,
         "title": scene.title,
@@ -64,7 +65,7 @@ def build_document(scene: Scene, card_budget: int) -> Json:
         ],
         "ops": op_table(scene, numbers, op_texts),
         "text": program_text,
-        "values": value_table(scene, numbers, card_budget),
+        "values": value_table(scene, numbers, card_budget, shelf),
     }
 
 

@@ -316,4 +316,5 @@ def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path):
     (document,) = documents(path.read_text())
     summarized = [value for value in document["values"] if "line" in value]
     assert len(summarized) > len(program.ops)
-    assert all(value["card"] for value in summarized)
+    places = [value["cards"] for value in summarized]
+    assert all(document["shelf"][crate][at]["card"] for crate, at in places)

@@ -13,10 +13,15 @@ READY = '.nbviz[data-state="ready"]'
 
 
 def documents(html):
-    """The scene of each graph in a page, with its tables as lists of records."""
-    found = re.findall(r'data-scene="([^"]+)"', html)
-    scenes = [json.loads(gzip.decompress(base64.b64decode(data))) for data in found]
+    """The scene of each graph in a page, with its tables as lists of records, and its shelf."""
+    found = re.findall(r'data-scene="([^"]+)" data-shelf="([^"]*)"', html)
+    assert len(found) == html.count('data-scene="')
+    scenes = [unzip(scene) | {"shelf": [*map(unzip, shelf.split())]} for scene, shelf in found]
     return [s | {name: records(s[name]) for name in ("nodes", "ops", "values")} for s in scenes]
+
+
+def unzip(data):
+    return json.loads(gzip.decompress(base64.b64decode(data)))
 
 
 def records(table):

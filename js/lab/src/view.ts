@@ -65,6 +65,7 @@ export class FileView extends Widget {
         push: (pushed) => Object.assign(view, pushed),
         watch: () => {},
         ask: (request) => this.fetch({ version, request: JSON.stringify(request) }, signal),
+        alwaysAnswers: true,
       });
     }
     this.node.replaceChildren(content);
