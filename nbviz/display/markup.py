@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from nbviz.allocation import collector_paused
 from nbviz.display.picture import picture_svg
-from nbviz.scene import Scene, Shelf, View, build_document
+from nbviz.scene import Scene, Shelf, View, write_document
 
 NOTEBOOK_CARD_BUDGET = 1_500_000
 PAGE_CARD_BUDGET = 5_000_000
@@ -73,11 +73,11 @@ def viewer_script() -> Markup:
 def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
     """`data` become `data-*` attributes, which `js/src/element.ts` describes."""
     shelf = Shelf()
-    document = build_document(scene, card_budget, shelf)
+    document = write_document(scene, card_budget, shelf)
     state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
     data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
     data["scene"] = _packed(document)
-    data["shelf"] = Markup(" ").join(map(_packed, shelf.crates))
+    data["shelf"] = Markup(" ").join(_packed(orjson.dumps(crate)) for crate in shelf.crates)
     pictured = (
         view
         if len(view.expanded) <= MOST_OPEN_IN_PICTURE
@@ -91,9 +91,8 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
     )
 
 
-def _packed(content: object) -> Markup:
-    zipped = gzip.compress(orjson.dumps(content), compresslevel=2, mtime=0)
-    return Markup(b64encode(zipped).decode())
+def _packed(data: bytes) -> Markup:
+    return Markup(b64encode(gzip.compress(data, compresslevel=2, mtime=0)).decode())
 
 
 @cache

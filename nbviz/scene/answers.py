@@ -7,13 +7,13 @@ from typing import Any
 
 from nbviz.errors import NbvizError
 from nbviz.scene.details import describe_cards
-from nbviz.scene.document import number_values
+from nbviz.scene.document import list_values
 from nbviz.scene.scene import Scene
 from nbviz.scene.texts import texts
 
 
 def answer(scene: Scene, request: Mapping[str, Any]) -> object:
-    values, ops = list(number_values(scene)), scene.program.ops
+    values, ops = list_values(scene), scene.program.ops
     match request:
         case {"kind": "cards", "value": int(number)} if scene.values and 0 <= number < len(values):
             return describe_cards(values[number])

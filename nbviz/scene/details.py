@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from nbviz.program import Block, Dim, Op, Var
 from nbviz.program.withheld import problem_text, shown_facts, withheld_attrs
@@ -20,20 +20,20 @@ MOST_ELEMENTS_READ = 500_000_000
 """Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
 
 
-def op_table(scene: Scene, numbers: Mapping[Var, int], texts: list[Place] | None) -> Json:
-    ops, outline, number = scene.program.ops, scene.outline, numbers.__getitem__
+def op_table(scene: Scene, texts: list[Place] | None) -> Json:
+    ops = scene.program.ops
     modules = scene.program.scope_types
     unusual = [op if op.problem or op.forward or op in scene.changes else None for op in ops]
     return table(
         shared([(op.type, op.location) for op in ops], _op_source),
         shared([op.scope for op in ops], lambda at: stated(scope=at, module=modules.get(at))),
-        shared(unusual, lambda op: _findings(scene, op, numbers) if op else {}),
+        shared(unusual, lambda op: _findings(scene, op) if op else {}),
         id=[op.id for op in ops],
         name=[op.name or None for op in ops],
-        node=[outline.places[outline.node_of[op]] for op in ops],
-        inputs=[[(slot, [*map(number, all)]) for slot, all in op.inputs.items()] for op in ops],
-        outputs=[[(slot, [*map(number, all)]) for slot, all in op.outputs.items()] for op in ops],
-        attrs=[_attributes(op, numbers, values=scene.values) if op.attrs else None for op in ops],
+        node=[scene.outline.node_of[op] for op in ops],
+        inputs=[[*op.inputs.items()] for op in ops],
+        outputs=[[*op.outputs.items()] for op in ops],
+        attrs=[_attributes(op, values=scene.values) if op.attrs else None for op in ops],
         text=texts or [],
     )
 
@@ -42,15 +42,15 @@ def _op_source(key: tuple[str, str | None]) -> Json:
     return {"type": key[0], **stated(location=key[1])}
 
 
-def _attributes(op: Op, numbers: Mapping[Var, int], *, values: bool) -> list[tuple[str, object]]:
+def _attributes(op: Op, *, values: bool) -> list[tuple[str, object]]:
     attrs = {
-        name: numbers[value] if isinstance(value, Var) else attribute_text(value)
+        name: value if isinstance(value, Var) else attribute_text(value)
         for name, value in op.attrs.items()
     }
     return list((attrs if values else attrs | withheld_attrs(op)).items())
 
 
-def _findings(scene: Scene, op: Op, numbers: Mapping[Var, int]) -> Json:
+def _findings(scene: Scene, op: Op) -> Json:
     found = stated(
         problem=problem_text(op, values=scene.values), forward=op.forward and op.forward.id
     )
@@ -58,7 +58,7 @@ def _findings(scene: Scene, op: Op, numbers: Mapping[Var, int]) -> Json:
         found["change"] = {
             "status": change.status,
             "facts": shown_facts(change.facts, op.type, values=scene.values),
-            "values": [(label, numbers[old], numbers[new]) for label, old, new in change.values],
+            "values": [tuple(pair) for pair in change.values],
         }
     return found
 
@@ -84,17 +84,17 @@ def attribute_text(value: object) -> str:
     return text
 
 
-def value_table(scene: Scene, numbers: Mapping[Var, int], card_budget: int, shelf: Shelf) -> Json:
-    contents = _contents(numbers, card_budget, shelf) if scene.values else {}
-    originals = zip(numbers, map(scene.outline.resolve, numbers), strict=True)
+def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
+    contents = _contents(values, card_budget, shelf) if scene.values else {}
+    originals = zip(values, map(scene.outline.resolve, values), strict=True)
     return table(
-        shared([(var.dtype, var.shape, var.role, var.absent) for var in numbers], _type_facts),
+        shared([(var.dtype, var.shape, var.role, var.absent) for var in values], _type_facts),
         shared(
-            [var if var in contents else None for var in numbers],
+            [var if var in contents else None for var in values],
             lambda var: contents[var] if var else {},
         ),
-        name=[var.name for var in numbers],
-        same=[None if same is var else numbers[same] for var, same in originals],
+        name=[var.name for var in values],
+        same=[None if same is var else same for var, same in originals],
     )
 
 

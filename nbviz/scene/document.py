@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from itertools import count
+
+import orjson
 
 from nbviz.program import Var
 from nbviz.program.withheld import problem_text, shown_facts
@@ -22,11 +24,13 @@ VERSION = 1
 MOST_LISTED = 3
 
 
-def number_values(scene: Scene) -> dict[Var, int]:
+def list_values(scene: Scene) -> list[Var]:
     program = scene.program
     values = [*program.feeds]
     for op in program.ops:
-        for members in (*op.inputs.values(), *op.outputs.values()):
+        for members in op.inputs.values():
+            values += members
+        for members in op.outputs.values():
             values += members
         if op.attrs:
             values += [value for value in op.attrs.values() if isinstance(value, Var)]
@@ -37,11 +41,20 @@ def number_values(scene: Scene) -> dict[Var, int]:
         var for change in scene.changes.values() for _, *pair in change.values for var in pair
     )
     values += (var for node in scene.outline.nodes if not node.children for var in node.writes)
-    return {var: number for number, var in enumerate(dict.fromkeys(values))}
+    return list(dict.fromkeys(values))
 
 
-def build_document(scene: Scene, card_budget: int, shelf: Shelf) -> Json:
-    numbers = number_values(scene)
+def write_document(scene: Scene, card_budget: int, shelf: Shelf) -> bytes:
+    """Each `Var`, `Op` and `Node` in the document is written as its position in its table."""
+    values = list_values(scene)
+    positions: dict[object, int] = {}
+    for members in (values, scene.program.ops, scene.outline.nodes):
+        positions.update(zip(members, count()))
+    document = _document(scene, values, card_budget, shelf)
+    return orjson.dumps(document, positions.__getitem__, orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def _document(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     ops = scene.program.ops
@@ -58,23 +71,20 @@ def build_document(scene: Scene, card_budget: int, shelf: Shelf) -> Json:
         "isDiff": scene.diff is not None,
         "heat": HEAT,
         "overlays": _overlays(scene),
-        "nodes": _node_table(scene, numbers, plans, list(layouts)),
+        "nodes": _node_table(scene, plans, list(layouts)),
         "layouts": [
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
             for layout in layouts.values()
         ],
-        "ops": op_table(scene, numbers, op_texts),
+        "ops": op_table(scene, op_texts),
         "text": program_text,
-        "values": value_table(scene, numbers, card_budget, shelf),
+        "values": value_table(scene, values, card_budget, shelf),
     }
 
 
-def _node_table(
-    scene: Scene, numbers: dict[Var, int], by_group: dict[Node, Plan], layout_ids: list[int]
-) -> Json:
-    nodes, number, place = scene.outline.nodes, numbers.__getitem__, scene.outline.places.get
+def _node_table(scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int]) -> Json:
+    nodes = scene.outline.nodes
     layouts = {key: at for at, key in enumerate(layout_ids)}
-    ops = {op: at for at, op in enumerate(scene.program.ops)}
     plans = list(map(by_group.get, nodes))
     return table(
         shared([(node.form, node.label, node.copies, scene.boxes[node]) for node in nodes], _look),
@@ -83,20 +93,20 @@ def _node_table(
             lambda key: _sums(Totals(*key[0]), values=scene.values) | stated(diverges=key[1]),
         ),
         id=[node.id for node in nodes],
-        op=[node.op and ops[node.op] for node in nodes],
-        reads=[None if node.children else [*map(number, _reads(node))] for node in nodes],
-        writes=[None if node.children else [*map(number, node.writes)] for node in nodes],
-        children=[plan and [*map(place, n.children)] for n, plan in zip(nodes, plans, strict=True)],
+        op=[node.op for node in nodes],
+        reads=[None if node.children else _reads(node) for node in nodes],
+        writes=[None if node.children else node.writes for node in nodes],
+        children=[plan and node.children for node, plan in zip(nodes, plans, strict=True)],
         layout=[plan and layouts[id(plan.layout)] for plan in plans],
-        values=[plan and [*map(number, plan.values)] for plan in plans],
+        values=[plan and plan.values for plan in plans],
     )
 
 
-def _reads(leaf: Node) -> Iterable[Var]:
-    reads = dict.fromkeys(leaf.reads + leaf.stubs)
+def _reads(leaf: Node) -> list[Var]:
+    reads = leaf.reads + leaf.stubs
     for _, var in leaf.rows:
-        reads[var] = None
-    return reads
+        reads.append(var)
+    return reads if len(set(reads)) == len(reads) else list(dict.fromkeys(reads))
 
 
 def _look(key: tuple[str, str, int, Box]) -> Json:
