@@ -96,7 +96,11 @@ def _pick(slots: dict[str, list[Var]], position: int, *names: str) -> Var:
     for name in names:
         if slots.get(name):
             return slots[name][0]
-    return [var for slot in slots.values() for var in slot][position]
+    for slot in slots.values():
+        if position < len(slot):
+            return slot[position]
+        position -= len(slot)
+    raise _Unknown
 
 
 def _first(op: Op) -> Var:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -146,7 +147,7 @@ def _facets(painted: Array, corners: list[tuple[int, int]], width: int, height: 
     facets, rows, columns = painted.shape
     image = Image.frombytes("P", (columns, facets * rows), painted.tobytes())
     image.putpalette(_PALETTE[: 4 * (painted.item(painted.argmax()) + 1)], "RGBA")
-    png = data_url(image, "png", compress_level=1)
+    png = data_url(image, "png", compress_level=1, compress_type=zlib.Z_RLE)
     windows = "".join(
         f"<svg x='{x}' y='{y}' width='{width}' height='{height}' preserveAspectRatio='none' "
         f"viewBox='0 {at * rows} {columns} {rows}'><use href='#i'/></svg>"
@@ -160,7 +161,8 @@ def _facets(painted: Array, corners: list[tuple[int, int]], width: int, height: 
 
 def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, float]) -> str:
     """Circles around the few cells that are unlike all others, and too small to catch the eye."""
-    counts = np.bincount(painted.reshape(-1)).tolist()
+    counts, flat = np.bincount(painted.reshape(-1)).tolist(), painted.tobytes()
+    _, rows, columns = painted.shape
     rings = []
     for color, count in enumerate(counts):
         if not 0 < count <= _MAX_RINGS:
@@ -168,7 +170,10 @@ def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, fl
         alike = counts[max(0, color - 6) : min(color + 7, colors.UNDER)]
         if color >= colors.UNDER or sum(alike) == count:
             stroke = colors.PALETTE[color][:3].hex()
-            for facet, row, column in np.argwhere(painted == color).tolist():
+            at = -1
+            for _ in range(count):
+                at = flat.index(color, at + 1)
+                facet, row, column = at // (rows * columns), at // columns % rows, at % columns
                 x = corners[facet][0] + (column + 0.5) * cell[0]
                 y = corners[facet][1] + (row + 0.5) * cell[1]
                 rings.append(f"<circle cx='{x:.1f}' cy='{y:.1f}' r='7' stroke='#{stroke}'/>")

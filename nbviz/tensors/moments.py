@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 
 import numpy as np
 
@@ -25,6 +26,24 @@ _ONES = _aligned(_DOT)
 _ONES[:] = 1
 
 
+class _Room(threading.local):
+    """Kept between tensors, since fresh pages cost more than the arithmetic done in them."""
+
+    array = _ONES[:0]
+
+
+_room = _Room()
+
+
+def widened(values: Array) -> Array:
+    """A flat array as float64, in room that the thread's next call uses again."""
+    if _room.array.size < values.size:
+        _room.array = _aligned(values.size)
+    wide = _room.array[: values.size]
+    wide[:] = values
+    return wide
+
+
 class Moments:
     """Gathers the finite values of a tensor, a part at a time."""
 
@@ -34,15 +53,6 @@ class Moments:
         self.high: float = -math.inf
         self._parts: list[tuple[int, int, float, float]] = []
         """A count, an integer origin, the mean measured from it, and the std."""
-        self._room: Array = _ONES[:0]
-
-    def widened(self, values: Array) -> Array:
-        """A flat array as float64, in room that the next call uses again."""
-        if self._room.size < values.size:
-            self._room = _aligned(values.size) if values.size > _DOT else np.empty(values.size)
-        wide = self._room[: values.size]
-        wide[:] = values
-        return wide
 
     def add(self, values: Array, wide: Array, low: float, high: float) -> None:
         """Take in a flat array whose extremes are `low` and `high`, and spoil its `widened`."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbviz.tensors.dtypes import Kind, kind_of, magnitude, widen
 from nbviz.tensors.layout import Band, Layout
-from nbviz.tensors.moments import Moments
+from nbviz.tensors.moments import Moments, widened
 from nbviz.tensors.pooling import Extremes
 from nbviz.tensors.source import Array, Index, Values, read
 
@@ -58,7 +58,7 @@ class Scan:
         raw = raw.reshape(band.extent)
         values = magnitude(raw) if self.kind == "complex" else widen(raw)
         flat = values.reshape(-1) if mask is None else values[~mask]
-        wide = self.moments.widened(flat)  # First: this slow step hides the wait for memory.
+        wide = widened(flat)  # First: this slow step hides the wait for memory.
         low, high = self.extremes.add(band, values, mask)
         self._sample(flat)
         self.seen += values.size
@@ -66,7 +66,7 @@ class Scan:
         if flat.size and not (math.isfinite(low) and math.isfinite(high)):
             flat = self._set_aside_nonfinite(band, values, flat, mask)
             if flat.size:
-                wide, low, high = self.moments.widened(flat), flat.min().item(), flat.max().item()
+                wide, low, high = widened(flat), flat.min().item(), flat.max().item()
         if flat.size:
             self.moments.add(flat, wide, low, high)
             if low <= 0 <= high:

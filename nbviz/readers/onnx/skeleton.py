@@ -162,6 +162,8 @@ def _parse_tensor(span: Span) -> TensorProto:
 
 def _first_varint(data: bytes) -> tuple[int, int]:
     """Its value, and how many bytes it takes."""
+    if data and data[0] < 0x80:
+        return data[0], 1
     value = 0
     for at, byte in enumerate(data[:_LONGEST_VARINT]):
         value |= (byte & 0x7F) << 7 * at
