@@ -58,7 +58,7 @@ def _findings(scene: Scene, op: Op) -> Json:
         found["change"] = {
             "status": change.status,
             "facts": shown_facts(change.facts, op.type, values=scene.values),
-            "values": [tuple(pair) for pair in change.values],
+            "values": change.values,
         }
     return found
 

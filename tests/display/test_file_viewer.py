@@ -133,6 +133,19 @@ def test_every_kind_of_file_opens(page, folder, browse):
     assert page.evaluate(default) == "JSON"
 
 
+def test_a_slow_answer_is_waited_for(page, folder, browse):
+    onnx.save(chain(MOST_OPS_WITH_TEXT + 1), folder / "long.onnx")
+    browse()("long.onnx").dblclick()
+    page.locator(GRAPH).wait_for()
+    held = []
+    page.route("**/nbviz/file?*", lambda route: held.append(route))
+    page.locator(GRAPH).get_by_role("button", name="Text", exact=True).click()
+    page.wait_for_timeout(3000)  # A notebook would by now say that its kernel may be gone.
+    expect(page.locator(f"{GRAPH} .text-pane")).to_contain_text("Loading…")
+    held[0].continue_()
+    expect(page.locator(f"{GRAPH} pre")).to_contain_text(f"v{MOST_OPS_WITH_TEXT + 1}")
+
+
 def test_model_stays_on_the_server_and_unchanged(lab, page, folder, browse):
     path = folder / "model.onnx"
     save_lookup(path, rows=8192)

@@ -167,6 +167,22 @@ def test_a_card_past_the_budget_says_how_to_get_it(draw):
     expect(page.locator(DETAILS)).to_contain_text("mean")
 
 
+def test_each_weight_shows_its_own_card_from_whichever_crate(draw):
+    program = nbviz.Program()
+    block = program.global_block()
+    block.create_var("v0", [64, 64], "float32")
+    noise = np.random.default_rng(0).random((64, 64))
+    for n in range(100):
+        block.create_var(f"w{n}", role="parameter", value=noise + 1000 + n)
+        block.append_op("add", [f"v{n}", f"w{n}"], f"v{n + 1}")
+    assert len(documents(nbviz.show(program).to_html())[0]["shelf"]) > 2
+    page = draw(program)
+    for n in (99, 0, 50, 1):
+        search(page, f"w{n}")
+        figures = page.locator(f"{DETAILS} span[title]")
+        expect(figures).to_contain_text([f"{1000 + n}.00", f"{1000 + n}.50"])
+
+
 def test_viewer_is_under_150_kb():
     assert len((bundle("viewer.js") + bundle("widget.js")).encode()) < 150_000
 
