@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 from benchmarks.browser import READY, quiet_page, wait_until_drawn
@@ -33,6 +32,17 @@ def with_nbviz(values):
     return draw
 
 
+def with_nothing():
+    """What any tool pays: one plain call, and a page with one word."""
+
+    def draw(model, x, stem):
+        model(x)
+        stem.with_suffix(".html").write_text("<!doctype html><p>Drawn")
+        return stem.with_suffix(".html"), "p"
+
+    return draw
+
+
 def with_torchvista():
     from torchvista import trace_model
 
@@ -55,6 +65,7 @@ def with_torchlens():
 
 MODELS = {"gpt2": gpt2, "resnet50": resnet50}
 TOOLS = {
+    "no tool": with_nothing,
     "nbviz, shapes": lambda: with_nbviz(False),
     "nbviz, values": lambda: with_nbviz(True),
     "torchvista": with_torchvista,
@@ -63,26 +74,27 @@ TOOLS = {
 
 
 def measure(model_name, tool_name):
-    """Seconds in all, in Python, and of a plain call."""
+    """Seconds in all, and in Python."""
     import torch
     from transformers import AutoModel
 
     model, x = MODELS[model_name](torch, AutoModel)
-    plain = timeit.repeat(lambda: model(x), model.eval, number=1, repeat=2)[-1]
+    for _ in range(2):
+        model.eval()(x)
     draw = TOOLS[tool_name]()
     with tempfile.TemporaryDirectory() as folder, quiet_page() as page:
         start = time.perf_counter()
         path, drawn = draw(model, x, Path(folder, "graph"))
         written = time.perf_counter()
         wait_until_drawn(page, path.as_uri(), drawn, seconds=120)
-        return time.perf_counter() - start, written - start, plain
+        return time.perf_counter() - start, written - start
 
 
 def run(options):
     for model in MODELS:
         found = medians(measure, {tool: (model, tool) for tool in TOOLS}, options.rounds)
-        print(f"{model}, whose plain call takes {found['nbviz, shapes'][2]:.2f} s")
-        for tool, (total, python, _) in found.items():
+        print(model)
+        for tool, (total, python) in found.items():
             print(f"  {tool:14} {total:6.2f} s, of which {python:.2f} s in Python")
         for (ours, peer), goal in GOALS.items():
             ratio = found[peer][0] / found[ours][0]
