@@ -126,7 +126,9 @@ class BoxMaker:
 
     def _stub_text(self, var: Var) -> str:
         """An exporter's name, such as `/Mul_output_0`, says less than where the value came from."""
-        if var.producer is None or not any(map(str.isdigit, var.name)):
+        if var.producer is None:
+            return var.name
+        if var.name != var.producer.type and not any(map(str.isdigit, var.name)):
             return var.name
         if feed := self._sole_feeds.get(var):
             return f"ƒ({feed.name})"

@@ -12,6 +12,8 @@ FAR = 12
 """A reader more than this many ops after the producer is distant."""
 MANY = 4
 MOST_PILLS = 6
+MOST_LETTERS = 80
+"""In the names of a row of pills. More would make the whole picture shrink to fit."""
 BATCH = 48
 LATER_PHASES = (("backward",), ("optimizer",))
 
@@ -49,7 +51,7 @@ def stub_between_phases(leaves: list[Node]) -> None:
 
 def bundle(pills: list[Node], others: list[Node]) -> list[Node]:
     """Group numbered inputs or outputs, such as a key-value cache. One edge stands for each."""
-    if len(pills) <= MOST_PILLS:
+    if len(pills) <= MOST_PILLS and sum(len(pill.label) for pill in pills) <= MOST_LETTERS:
         return pills
     families: dict[str, list[Node]] = defaultdict(list)
     for pill in pills:

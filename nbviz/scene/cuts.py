@@ -58,9 +58,34 @@ def wrap_glue(nodes: list[Node]) -> list[Node]:
     return wrapped
 
 
+def _is_named(node: Node) -> bool:
+    return bool(node.module) or node.form == "scope" or any(map(_is_named, node.children))
+
+
+def _between_modules(nodes: list[Node], most: int) -> list[Node] | None:
+    """Each run of loose ops as one part, if that is enough and modules do most of the work.
+
+    A cut by edges alone would put a mask's ops in with the nearest module, under its name.
+    """
+    runs = [(is_named, list(run)) for is_named, run in groupby(nodes, _is_named)]
+    loose = sum(node.size for is_named, run in runs if not is_named for node in run)
+    kept = [is_named or len(run) < SHORTEST_GLUE for is_named, run in runs]
+    count = sum(len(run) if keep else 1 for keep, (_, run) in zip(kept, runs, strict=True))
+    if count > most or 2 * loose > sum(node.size for node in nodes):
+        return None
+    wrapped = []
+    for keep, (_, run) in zip(kept, runs, strict=True):
+        wrapped += run if keep else [group("part", cut(run, MOST_IN_PART))]
+    return wrapped
+
+
 def cut(nodes: list[Node], most: int) -> list[Node]:
     if len(nodes) <= most:
         return nodes
+    return _between_modules(nodes, most) or _where_few_cross(nodes)
+
+
+def _where_few_cross(nodes: list[Node]) -> list[Node]:
     costs = cut_costs(nodes)
     weights = np.cumsum([0, *(node.size for node in nodes)])
     small_enough = max(0.7 * MOST_IN_PART, weights[-1] / (2 * MOST_PARTS))

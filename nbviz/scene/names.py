@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from nbviz.analysis import op_kind
 from nbviz.scene.nodes import Node
+from nbviz.scene.text import plural
 
 TELLING_KINDS = ("attention", "recurrent", "conv", "linear", "pool", "norm", "activation")
 WEIGHT_SUFFIX = re.compile(r"([._](weights?|bias|kernel|offset|scale|[wb](_\d+)*)(_\w+)?)$")
@@ -56,12 +57,18 @@ def _one_copy(node: Node) -> Iterator[Node]:
 
 
 def _name_group(node: Node, spans: dict[Node, tuple[str, str]]) -> None:
-    named = [spans[child] for child in node.children if child in spans]
-    if named:
-        first, last = spans[node] = (named[0][0], named[-1][1])
-        node.label = first if first == last else f"{first} – {last}"
-    else:
+    named = [child for child in node.children if child in spans]
+    if not named:
         node.label = " · ".join(main_types(node)) or "ops"
+        return
+    first, last = spans[node] = (spans[named[0]][0], spans[named[-1]][1])
+    node.label = first if first == last else f"{first} – {last}"
+    only, *others = named
+    if not others and (only.module or only.form == "scope"):
+        # Under a module's name alone, the ops beside it would pass for its own.
+        beside = {leaf.op for child in node.children if child is not only for leaf in child.walk()}
+        if count := len(beside - {None}):
+            node.label += f" + {plural(count, 'op')}"
 
 
 def _layer_name(leaf: Node) -> str:

@@ -145,6 +145,21 @@ def test_numbered_outputs_are_one_group_and_a_lone_output_is_not():
     assert sum(target is cache for _, target, _ in scene.wires[scene.root].edges) == 1
 
 
+def test_a_few_long_numbered_outputs_are_one_group_and_short_ones_are_not():
+    for stem, expected in (("out.past_key_values.layer.", [4]), ("y", [1, 1, 1, 1])):
+        program = line(("relu", ""))
+        for i in range(4):
+            program.fetches += program.global_block().append_op("f", "x", f"{stem}{i}").output_vars
+        assert [node.size for node in Scene(program).root.children[6:]] == expected
+
+
+def test_a_part_named_after_a_module_counts_the_ops_beside_it():
+    loose = [(op_type, "") for op_type in "abcde"]
+    body = [(f"op{i}", "body") for i in range(100)]
+    scene = Scene(line(("lookup", "embed"), *loose, *body))
+    assert labels(scene.root) == ["embed + 5 ops", "body"]
+
+
 def test_the_same_model_gives_the_same_page():
     assert nbviz.show(example_model()).to_html() == nbviz.show(example_model()).to_html()
 

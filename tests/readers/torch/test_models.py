@@ -177,6 +177,18 @@ def test_flops_equal_torchs_count(case):
     assert flops == counter.get_total_flops()
 
 
+def test_the_ops_that_make_a_mask_are_one_box_apart_from_the_modules():
+    config = transformers.LlamaConfig(**TEXT | {"num_hidden_layers": 6})
+    scene = nbviz.show(transformers.LlamaModel(config), (), padded_words(), values=False).scene
+    embedding, mask, rotary, layers, norm = (n for n in scene.root.children if not n.holds_pills)
+    assert (embedding.module, rotary.label, norm.label) == ("embed_tokens", "rotary_emb", "norm")
+    assert (rotary.form, layers.copies) == ("scope", 6)
+    assert {leaf.scope for leaf in mask.leaves()} == {()}
+    assert "attention_mask" in [var.name for var in mask.reads]
+    stubs = {text for leaf in layers.leaves() for text, _ in scene.boxes[leaf].stubs}
+    assert "ƒ(attention_mask)" in stubs
+
+
 def test_a_llama_of_70b_parameters_fits_in_2_gb():
     code = """
 import resource, torch, transformers, nbviz
