@@ -75,15 +75,16 @@ _NAMES: dict[Kind, str] = {
         invert isfinite isinf isnan le lerp less lessequal lessorequal lessthan lgamma log
         log10 log1p log2 logaddexp logicaland logicalnot logicalor logicalxor logit lshift lt
         maskedfill maximum minimum mod mul multiply nantonum nativedropout ne neg negative not
-        notequal or pow quantizelinear rdiv reciprocal rem remainder rfloordiv rmod round rpow
-        rshift rsqrt rsub scale selectn shiftleft shiftrightarithmetic shiftrightlogical sign
-        sin sinh sqrt square sub subtract tan truedivide trunc where xlogy xor""",
+        notequal or polar pow quantizelinear rdiv reciprocal rem remainder rfloordiv rmod round
+        rpow rshift rsqrt rsub scale scatteradd scatterreduce selectn shiftleft
+        shiftrightarithmetic shiftrightlogical sign sin sinh sqrt square sub subtract tan
+        truedivide trunc where xlogy xor""",
     "reduce": """
         all amax amin any argmax argmin argsort bincount countnonzero cumlogsumexp cummax
-        cummin cumprod cumsum frobeniusnorm histc linalgnorm linalgvectornorm logcumsumexp
-        logsumexp max mean min nanmean nansum norm pnorm prod reduceall reduceand reduceany
-        reducel1 reducel2 reducelogsum reducelogsumexp reducemax reducemean reducemin reduceor
-        reduceprod reducesum reducesumsquare sort std stdmean sum topk var varmean""",
+        cummin cumprod cumsum frobeniusnorm histc isalltrue linalgnorm linalgvectornorm
+        logcumsumexp logsumexp max mean min nanmean nansum norm pnorm prod reduceall reduceand
+        reduceany reducel1 reducel2 reducelogsum reducelogsumexp reducemax reducemean reducemin
+        reduceor reduceprod reducesum reducesumsquare sort std stdmean sum topk var varmean""",
     "shape": """
         alias arange arraylength arrayread arraytotensor arraywrite asserttensormetadata assign
         assignout assignvalue asstrided astensor bfloat16 bitcast bitcastconverttype bool
@@ -94,19 +95,19 @@ _NAMES: dict[Kind, str] = {
         expandas eye eyelike feed fetch fill fillanylike fillconstant fillconstantbatchsizelike
         fillzeroslike flatten flatten2 flattencontiguousrange flip float full fullbatchsizelike
         fullintarray fulllike fullwithtensor gather gatherelements gathernd getitem half hstack
-        identity index indexcopy indexput indexselect int iota item liftfreshcopy
-        lodarraylength lodreset long meshgrid movedim mt narrow newempty newfull newones
-        newtensor newzeros numel onehot ones oneslike packpaddedsequence pad padpackedsequence
-        parameter permute pixelshuffle pixelunshuffle range readfromarray repeat
-        repeatinterleave reshape reshape2 reshapeas rev roll scalartensor scatter
-        scatterelements scatternd select selectscatter sequenceat sequenceconstruct
-        sequenceempty sequenceinsert setitem setvalue shadowoutput shape shape64 sharedata
-        shufflechannel size slice slicescatter spacetodepth split splittosequence splitwithnum
-        splitwithsizes squeeze squeeze2 stack stopgradient stridedslice swapaxes symsize t take
-        takealongaxis takealongdim tensor tensorarraytotensor tensorsplit tile to tocopy tolist
-        transpose transpose2 tril trilu triu type typeas unbind unflatten unfold unsafeview
-        unsqueeze unsqueeze2 unstack view viewas viewascomplex viewasreal vstack writeback
-        writetoarray zero zeros zeroslike""",
+        identity imag index indexcopy indexput indexselect int iota item liftfreshcopy
+        lodarraylength lodreset long maskedscatter maskedselect meshgrid movedim mt narrow
+        newempty newfull newones newtensor newzeros nonzero numel onehot ones oneslike
+        packpaddedsequence pad padpackedsequence parameter permute pixelshuffle pixelunshuffle
+        range readfromarray real repeat repeatinterleave reshape reshape2 reshapeas rev roll
+        scalartensor scatter scatterelements scatternd select selectscatter sequenceat
+        sequenceconstruct sequenceempty sequenceinsert setitem setvalue shadowoutput shape
+        shape64 sharedata shufflechannel size slice slicescatter spacetodepth split
+        splittosequence splitwithnum splitwithsizes squeeze squeeze2 stack stopgradient
+        stridedslice swapaxes symsize t take takealongaxis takealongdim tensor
+        tensorarraytotensor tensorsplit tile to tocopy tolist transpose transpose2 tril trilu
+        triu type typeas unbind unflatten unfold unsafeview unsqueeze unsqueeze2 unstack view
+        viewas viewascomplex viewasreal vstack writeback writetoarray zero zeros zeroslike""",
     "control": """
         cond conditionalblock if loop recurrent scan selectinput selectoutput while whileloop
         yield""",
