@@ -18,6 +18,7 @@ MOST_PARTS = 12
 SMALLEST_PART = 3
 SHORTEST_GLUE = 5
 GLUE_SHARE = 16
+WEIGHTLESS_GLUE_SHARE = 4
 MOST_LANDMARKS = 6
 LANDMARK_SIZE = 12
 LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
@@ -53,7 +54,9 @@ def wrap_glue(nodes: list[Node]) -> list[Node]:
     wrapped = []
     for is_loose, members in groupby(nodes, lambda node: not node.children):
         run = list(members)
-        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / GLUE_SHARE
+        has_weights = any(var.role == "parameter" for node in run for _, var in node.rows)
+        share = GLUE_SHARE if has_weights else WEIGHTLESS_GLUE_SHARE
+        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / share
         wrapped += [group("part", run)] if is_glue else run
     return wrapped
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from nbviz.scene.boxes import SPACING
 from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
@@ -10,6 +12,8 @@ MOST_BOXES = 40
 FEWEST_BOXES = 12
 ENOUGH_BOXES = {"part": FEWEST_BOXES, "rest": 7}
 """These forms show more of the same, so they open only while the view is nearly empty."""
+MINOR_SHARE = 0.03
+"""Open, a group with less of the ops and parameters would draw the eye to what matters least."""
 COMFORTABLE = (1100, 1050)
 TOLERABLE = (1500, 1500)
 """Width and height in pixels. The larger is accepted to reach `FEWEST_BOXES` or the main layer."""
@@ -50,7 +54,9 @@ def _is_filler(scene: Scene, node: Node, boxes: int) -> bool:
     """In a diff, only groups that hold both changes and something else are worth the room."""
     if scene.changes and scene.totals[node].change != "changed":
         return True
-    return boxes >= ENOUGH_BOXES.get(node.form, MOST_BOXES)
+    copies = math.prod(up.copies for up in node.ancestors() if up.form == "repeat")
+    is_minor = not scene.changes and _share(scene, node) * copies < MINOR_SHARE
+    return boxes >= ENOUGH_BOXES.get("rest" if is_minor else node.form, MOST_BOXES)
 
 
 def _worth_opening(node: Node) -> list[Node]:
@@ -66,8 +72,13 @@ def _promise(scene: Scene, node: Node) -> float:
     if node.form == "rest":
         return 0
     groups = sum(1 for child in node.children if child.children)
-    share = scene.totals[node].parameters / (scene.totals[scene.root].parameters or 1)
-    return (node.size / scene.root.size + share) * (0.2 + groups / len(node.children))
+    return _share(scene, node) * (0.2 + groups / len(node.children))
+
+
+def _share(scene: Scene, node: Node) -> float:
+    """Its share of the ops plus its share of the parameters."""
+    parameters = scene.totals[node].parameters / (scene.totals[scene.root].parameters or 1)
+    return node.size / scene.root.size + parameters
 
 
 def _extent(scene: Scene, node: Node, opened: set[Node]) -> tuple[int, int]:

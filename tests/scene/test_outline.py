@@ -160,6 +160,12 @@ def test_a_part_named_after_a_module_counts_the_ops_beside_it():
     assert labels(scene.root) == ["embed + 5 ops", "body"]
 
 
+def test_a_minor_group_stays_closed_though_there_is_room():
+    blocks = [(f"op{block}_{i}", f"block{block}") for block in range(8) for i in range(50)]
+    scene = Scene(line(("cos", "rotary"), ("sin", "rotary"), *blocks))
+    assert "rotary" in scene.groups and "rotary" not in View.first(scene).expanded
+
+
 def test_the_same_model_gives_the_same_page():
     assert nbviz.show(example_model()).to_html() == nbviz.show(example_model()).to_html()
 

@@ -189,6 +189,13 @@ def test_the_ops_that_make_a_mask_are_one_box_apart_from_the_modules():
     assert "ƒ(attention_mask)" in stubs
 
 
+def test_bert_with_padding_opens_on_its_layers_rather_than_its_mask():
+    config = transformers.BertConfig(**TEXT | {"num_hidden_layers": 12})
+    graph = nbviz.show(transformers.BertModel(config).eval(), (), padded_words(), values=False)
+    assert all(node.children or node.holds_pills for node in graph.scene.root.children)
+    assert any(group.startswith("encoder/layer.0") for group in graph.expanded)
+
+
 def test_a_llama_of_70b_parameters_fits_in_2_gb():
     code = """
 import resource, torch, transformers, nbviz
