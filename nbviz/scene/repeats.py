@@ -112,14 +112,14 @@ def _repeat(copies: list[Node], period: int) -> Node:
     return node
 
 
-def _stack(form: Form, copies: list[Node]) -> Node:
+def _stack(form: Form, copies: list[Node], most: int = MOST_IN_MODULE) -> Node:
     members = copies
-    if len(copies) > MOST_IN_MODULE:
+    if len(copies) > most:
         step = 10
         while len(copies) > step * MOST_IN_PART:
             step *= 5
         batches = [copies[start : start + step] for start in range(0, len(copies), step)]
-        members = [_stack("rest", batch) if len(batch) > 1 else batch[0] for batch in batches]
+        members = [_stack("rest", b, MOST_IN_PART) if len(b) > 1 else b[0] for b in batches]
     node = group(form, members)
     node.copies = len(copies)
     return node
