@@ -1,5 +1,6 @@
 """From a gesture in the viewer to the next frame."""
 
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -14,13 +15,18 @@ def run(options):
     print("Median / worst, in ms. A frame is 17 ms. Panning has every group open.")
     huge = (model(options.folder, f"{kind}-100000") for kind in ("transformer", "irregular"))
     for path in options.model or [*usual_models(options.folder), *huge]:
-        graph, times = nbviz.show(path), {}
+        graph, passes = nbviz.show(path), defaultdict(list)
         for is_all_open in (False, True):
             graph.expanded = graph.groups if is_all_open else graph.expanded
             address = graph.save(options.folder / "graph.html").as_uri()
-            with quiet_page() as page:
-                wait_until_drawn(page, address, READY, seconds=120)
-                times |= page.evaluate(GESTURES, is_all_open)
+            for _ in range(min(3, options.rounds)):
+                with quiet_page() as page:
+                    wait_until_drawn(page, address, READY, seconds=120)
+                    for name, times in page.evaluate(GESTURES, is_all_open).items():
+                        passes[name].append(times)
         graph.close()
-        figures = (f"{name} {median(ms):.0f} / {max(ms):.0f}" for name, ms in times.items())
+        figures = (
+            f"{name} {median(map(median, times)):.0f} / {median(map(max, times)):.0f}"
+            for name, times in passes.items()
+        )
         print(f"{label(path):24}", " | ".join(figures), flush=True)
