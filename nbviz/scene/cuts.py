@@ -70,16 +70,15 @@ def _between_modules(nodes: list[Node], most: int) -> list[Node] | None:
 
     A cut by edges alone would put a mask's ops in with the nearest module, under its name.
     """
-    runs = [(is_named, list(run)) for is_named, run in groupby(nodes, _is_named)]
-    loose = sum(node.size for is_named, run in runs if not is_named for node in run)
-    kept = [is_named or len(run) < SHORTEST_GLUE for is_named, run in runs]
-    count = sum(len(run) if keep else 1 for keep, (_, run) in zip(kept, runs, strict=True))
-    if count > most or 2 * loose > sum(node.size for node in nodes):
+    boxes: list[list[Node]] = []
+    loose = 0
+    for is_named, members in groupby(nodes, _is_named):
+        run = list(members)
+        loose += 0 if is_named else sum(node.size for node in run)
+        boxes += [[node] for node in run] if is_named or len(run) < SHORTEST_GLUE else [run]
+    if len(boxes) > most or 2 * loose > sum(node.size for node in nodes):
         return None
-    wrapped = []
-    for keep, (_, run) in zip(kept, runs, strict=True):
-        wrapped += run if keep else [group("part", cut(run, MOST_IN_PART))]
-    return wrapped
+    return [box[0] if len(box) == 1 else group("part", cut(box, MOST_IN_PART)) for box in boxes]
 
 
 def cut(nodes: list[Node], most: int) -> list[Node]:

@@ -47,8 +47,8 @@ def list_values(scene: Scene) -> list[Var]:
 def write_document(scene: Scene, card_budget: int, shelf: Shelf) -> bytes:
     """Each `Var`, `Op` and `Node` in the document is written as its position in its table."""
     values = list_values(scene)
-    positions: dict[object, int] = {}
-    for members in (values, scene.program.ops, scene.outline.nodes):
+    positions: dict[object, int] = dict(scene.outline.places.items())
+    for members in (values, scene.program.ops):
         positions.update(zip(members, count()))
     document = _document(scene, values, card_budget, shelf)
     return orjson.dumps(document, positions.__getitem__, orjson.OPT_PASSTHROUGH_DATACLASS)
@@ -106,7 +106,7 @@ def _reads(leaf: Node) -> list[Var]:
     reads = leaf.reads + leaf.stubs
     for _, var in leaf.rows:
         reads.append(var)
-    return reads if len(set(reads)) == len(reads) else list(dict.fromkeys(reads))
+    return list(dict.fromkeys(reads))
 
 
 def _look(key: tuple[str, str, int, Box]) -> Json:
