@@ -202,8 +202,14 @@ def _flops_with_bodies(op: Op) -> int:
 
 
 def _per_result(op: Op) -> int:
-    if "dropout" in family(op.type) and _is_inference(op):
+    name = family(op.type)
+    if "dropout" in name and _is_inference(op):
         return 0
+    # These touch one element for each update, however large the result is.
+    if name == "indexadd":
+        return _size(_pick(op.inputs, 2, "AddValue"))
+    if name in ("scatteradd", "scatterreduce"):
+        return _size(_pick(op.inputs, 2, "index"))  # JAX has its updates third.
     return _size(_result(op))
 
 

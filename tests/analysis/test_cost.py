@@ -82,6 +82,23 @@ def test_paddle_agrees_with_torch(corpus):
     assert product_flops(program) == torchs_count(lambda x, w: F.conv2d(x, w, padding=3), x, w)
 
 
+def test_a_scatter_costs_its_updates_rather_than_its_table():
+    def scatters(table, rows, updates):
+        index = rows[:, None].expand(3, 4)
+        return (
+            table.index_add(0, rows, updates),
+            table.scatter_add(0, index, updates),
+            table.scatter_reduce(0, index, updates, "amax"),
+        )
+
+    table, rows, updates = torch.zeros(100, 4), torch.tensor([1, 5, 7]), torch.ones(3, 4)
+    ops = nbviz.trace(scatters, (table, rows, updates)).ops
+    arrays = tuple(jax.numpy.asarray(tensor.numpy()) for tensor in (table, rows, updates))
+    ops = [*ops, *nbviz.trace(lambda a, at, more: a.at[at].add(more), arrays).ops]
+    found = [op_cost(op).flops for op in ops if op.type.startswith(("index_add", "scatter"))]
+    assert found == [12] * 4
+
+
 def test_unknown_is_not_zero():
     def cost(op_type, shape, dtype="bfloat16"):
         return op_cost(Op(op_type, {"x": [Var("x", shape)]}, {"out": [Var("y", shape, dtype)]}))
