@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import groupby, pairwise
 from statistics import median
 
@@ -51,14 +52,22 @@ def wrap_glue(nodes: list[Node]) -> list[Node]:
     largest = max([node.size for node in nodes], default=0)
     if largest < GLUE_SHARE * SHORTEST_GLUE:
         return nodes
+    nodes = _wrap_runs(nodes, lambda node: not node.children, largest / GLUE_SHARE)
+    # Ops with no weights matter less, so longer runs of them go too, even next to an embedding.
+    return _wrap_runs(nodes, _is_weightless_op, largest / WEIGHTLESS_GLUE_SHARE)
+
+
+def _wrap_runs(nodes: list[Node], belongs: Callable[[Node], bool], longest: float) -> list[Node]:
     wrapped = []
-    for is_loose, members in groupby(nodes, lambda node: not node.children):
+    for is_loose, members in groupby(nodes, belongs):
         run = list(members)
-        has_weights = any(var.role == "parameter" for node in run for _, var in node.rows)
-        share = GLUE_SHARE if has_weights else WEIGHTLESS_GLUE_SHARE
-        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= largest / share
+        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= longest
         wrapped += [group("part", run)] if is_glue else run
     return wrapped
+
+
+def _is_weightless_op(node: Node) -> bool:
+    return not node.children and all(var.role != "parameter" for _, var in node.rows)
 
 
 def _is_named(node: Node) -> bool:

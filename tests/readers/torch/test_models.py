@@ -196,6 +196,13 @@ def test_bert_with_padding_opens_on_its_layers_rather_than_its_mask():
     assert any(group.startswith("encoder/layer.0") for group in graph.expanded)
 
 
+def test_mask_ops_that_follow_an_embedding_are_one_box_too():
+    config = transformers.OPTConfig(**SIZES | {"num_hidden_layers": 12}, ffn_dim=24, vocab_size=50)
+    graph = nbviz.show(transformers.OPTModel(config).eval(), (), padded_words(), values=False)
+    loose = [node.label for node in graph.scene.groups["decoder"].children if not node.children]
+    assert loose == ["view", "embedding", "add", "layer_norm"]
+
+
 def test_a_llama_of_70b_parameters_fits_in_2_gb():
     code = """
 import resource, torch, transformers, nbviz
