@@ -12,6 +12,14 @@ from nbviz.example import example_program
 from tests.readers.torch.test_unchanged import Stateful, state_of
 
 
+@pytest.fixture(autouse=True)
+def foreground():
+    """A shell starts a background job with SIGINT ignored, and Python leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 def interrupted(action, moment):
     """Send Ctrl-C at that call or return within `action`. Returns how many there were."""
     events = 0
@@ -38,6 +46,7 @@ def moments(action, count):
     return np.random.default_rng(0).integers(1, total, count).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("options", [{"values": False}, {"backward": True}], ids=str)
 def test_a_trace_leaves_the_model_and_torch_as_they_were(options):
@@ -77,6 +86,7 @@ def test_ctrl_c_stops_a_trace_at_the_next_op_and_pressed_twice_at_once():
         assert reached == expected
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_report_leaves_the_old_file_or_the_whole_new_one(tmp_path):
     path, program = tmp_path / "report.html", example_program()
