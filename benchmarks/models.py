@@ -5,15 +5,10 @@ import shutil
 from pathlib import Path
 
 import onnx
-from huggingface_hub import hf_hub_download
 
 from tests.programs import irregular, transformer
+from tests.published import ONNX_FILES, onnx_file
 
-PUBLISHED = {
-    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
-}
 GENERATED = {"transformer": lambda ops: transformer(ops // 40), "irregular": irregular}
 LARGEST_PADDLE = (
     "pir_ppocr_v5_server_rec/inference.json",
@@ -25,9 +20,9 @@ LARGEST_PADDLE = (
 def model(folder, name):
     """A published model, or a generated one such as `transformer-20000`."""
     path = folder / f"{name}.onnx"
-    if name in PUBLISHED and not path.exists():
+    if name in ONNX_FILES and not path.exists():
         # Netron does not follow the links of a Hugging Face cache.
-        shutil.copy(hf_hub_download(*PUBLISHED[name]), path)
+        shutil.copy(onnx_file(name), path)
     elif not path.exists():
         kind, ops = name.split("-")
         onnx.save(GENERATED[kind](int(ops)), path)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.browser import READY, quiet_page, wait_until_drawn
 from benchmarks.processes import import_nbviz, medians
+from tests.published import pretrained
 
 GOALS = {
     ("nbviz, shapes", "torchvista"): 3,
@@ -15,11 +16,11 @@ GOALS = {
 
 
 def gpt2(torch, auto):
-    return auto.from_pretrained("openai-community/gpt2", use_cache=False), torch.arange(16)[None]
+    return pretrained(auto, "openai-community/gpt2", use_cache=False), torch.arange(16)[None]
 
 
 def resnet50(torch, auto):
-    return auto.from_pretrained("microsoft/resnet-50"), torch.rand(1, 3, 224, 224)
+    return pretrained(auto, "microsoft/resnet-50"), torch.rand(1, 3, 224, 224)
 
 
 def with_nbviz(values):

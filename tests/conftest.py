@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import published
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -15,6 +17,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+MARKING_FIXTURES = {
+    "browser": {"browser", "lab_server"},
+    "network": {"minilm", "piper", "pretrained"},
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark, fixtures in MARKING_FIXTURES.items():
+            if fixtures.intersection(item.fixturenames):
+                item.add_marker(mark)
 
 
 @pytest.fixture(scope="session")
@@ -50,20 +65,19 @@ def static(paddle):
     return enter
 
 
-def _download(repo, filename):
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(repo, filename))
-
-
 @pytest.fixture(scope="session")
 def minilm():
-    return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    return published.onnx_file("minilm")
 
 
 @pytest.fixture(scope="session")
 def piper():
-    return _download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    return published.onnx_file("piper")
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    return published.pretrained
 
 
 @pytest.fixture(scope="session")

@@ -58,6 +58,7 @@ def folder(tmp_path, static, paddle, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run_and_print_what_the_page_says(page, folder):
     given = f"import numpy as np, nbviz\n{GIVEN.get(page.name, '')}\n"
@@ -75,6 +76,7 @@ def test_python_examples_run_and_print_what_the_page_says(page, folder):
         assert printed.startswith("nbviz.") or printed in done.stdout
 
 
+@pytest.mark.slow
 def test_commands_run(folder):
     text = "\n".join(page.read_text() for page in PAGES)
     commands = set(re.findall(r"(?:^|`)nbviz ([^`\n]*(?:\.onnx|/ |--example)[^`\n]*)", text, re.M))
