@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nbviz import __version__
-from nbviz.display.progress import progress
 from nbviz.display.saving import PAGE_SUFFIXES, PICTURE_SUFFIXES, checked_path, write_atomically
 from nbviz.errors import NbvizError
+from nbviz.progress import progress
 
 if TYPE_CHECKING:
     from nbviz.analysis.diff import Diff

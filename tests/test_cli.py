@@ -169,7 +169,7 @@ def test_a_report_is_the_same_in_every_process(nbviz, tmp_path):
 def test_long_work_has_a_bar_on_a_terminal_only(tmp_path, on_terminal):
     onnx.save(example_model(80), tmp_path / "long.onnx")
     script = (
-        "from nbviz import cli; from nbviz.display import progress;"
+        "from nbviz import cli, progress;"
         "progress.SECONDS_BEFORE_BAR = 0.001; cli.main(['long.onnx'])"
     )
     reader, writer = pty.openpty() if on_terminal else os.pipe()

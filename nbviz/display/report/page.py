@@ -13,13 +13,13 @@ from markupsafe import Markup
 
 from nbviz.analysis.diff import Diff
 from nbviz.display import markup
-from nbviz.display.progress import progress
 from nbviz.display.report.overview import OpLink, Table, overview
 from nbviz.display.report.sections import Kind, sections_of
 from nbviz.display.saving import page_path, write_atomically
 from nbviz.display.sources import Graph, graph_of
 from nbviz.errors import NbvizError
 from nbviz.program import Program
+from nbviz.progress import progress
 from nbviz.scene.document import banner_lines, subtitle
 from nbviz.scene.text import plural
 from nbviz.tensors import ContainerView, Summary, TensorView, format_shape, tensor
