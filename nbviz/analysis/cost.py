@@ -7,12 +7,10 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-import ml_dtypes
-import numpy as np
-
 from nbviz.analysis.contraction import chain_flops, einsum_flops
 from nbviz.analysis.kinds import Kind, family, is_gradient, op_kind
 from nbviz.program import Op, Var
+from nbviz.tensors.dtypes import dtype_named
 
 
 class Cost(NamedTuple):
@@ -54,10 +52,10 @@ def _activation_bytes(op: Op) -> int:
 
 @lru_cache(maxsize=256)
 def _itemsize(dtype: str | None) -> int:
-    scalar = getattr(ml_dtypes, dtype or "", None) or np.sctypeDict.get(dtype or "")
-    if scalar is None or np.dtype(scalar).kind in "OSU":
+    numpy_dtype = dtype_named(dtype or "object")
+    if numpy_dtype.kind in "OSU":
         raise _Unknown
-    return int(np.dtype(scalar).itemsize)
+    return numpy_dtype.itemsize
 
 
 def _flops(op: Op) -> int:

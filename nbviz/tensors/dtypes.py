@@ -1,17 +1,40 @@
 """From any numeric dtype to one that numpy computes with quickly and without loss."""
 
+import math
+import re
 from functools import lru_cache
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
-from nbviz.tensors.source import Array
+from nbviz.tensors.source import Array, Index, Info
 
 Kind = Literal["bool", "int", "float", "complex"]
 
-_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+_IN_ML_DTYPES = re.compile(r"bfloat16|float[468]_\w+|u?int[124]|b?complex32")
 _NUMPY_KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """Like `np.dtype`, and with the small dtypes, such as bfloat16."""
+    if _IN_ML_DTYPES.fullmatch(name):
+        import ml_dtypes  # noqa: F401  (It teaches numpy these names, and is slow to import.)
+    return np.dtype(name)
+
+
+def describe(cls: type, dtype: np.dtype[Any], shape: Index) -> Info:
+    kind = f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+    info = Info(kind, dtype_name(dtype), shape, math.prod(shape) * dtype.itemsize)
+    if kind_of(dtype) is None:
+        info.absent = "Its values are not numbers."
+    elif dtype.char in "gG":
+        info.note = "Statistics are of the values rounded to float64."
+    return info
+
+
+@lru_cache(maxsize=256)
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name if kind_of(dtype) else str(dtype)
 
 
 @lru_cache(maxsize=256)
@@ -26,7 +49,7 @@ def kind_of(dtype: np.dtype[Any]) -> Kind | None:
 def widen(x: Array) -> Array:
     """The same real numbers, contiguous and aligned, as native integers, float32 or float64."""
     dtype = x.dtype
-    if dtype == _BFLOAT16:
+    if dtype.type.__name__ == "bfloat16":
         bits = x.view(np.uint16).astype(np.uint32, order="C")
         bits <<= 16
         return bits.view(np.float32)

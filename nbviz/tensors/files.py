@@ -9,13 +9,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
+from numpy.lib import format as npy
 
+from nbviz.tensors.dtypes import dtype_named
 from nbviz.tensors.errors import TensorFileError
-from nbviz.tensors.source import Info, Source
+from nbviz.tensors.source import Index, Info, Source
+from nbviz.tensors.stored import StoredArray
+from nbviz.tensors.unchanged_file import FileError, UnchangedFile
 
 _MAX_HEADER = 100_000_000  # The format's own limit.
 _SAFETENSORS_DTYPES = {
@@ -36,39 +40,70 @@ _PICKLE = "it is a pickle, which can run code: load it yourself and pass the ten
 
 def open_file(path: Path) -> object:
     """The array in a `.npy` file, or a mapping of those in the other formats."""
-    with _reading(path):
-        with path.open("rb") as file:
-            start = file.read(64)
-        if start.startswith(b"\x93NUMPY"):
-            return np.load(path, mmap_mode="r")
-        if start[8:9] == b"{":
-            return _open_safetensors(path, int.from_bytes(start[:8], "little"))
-        if start.startswith(b"PK"):
-            return _Archive(path)
+    try:
+        file = UnchangedFile(path)
+    except FileError as error:
+        raise TensorFileError(str(error)) from error
+    with _reading(file) as stream:
+        start = stream.read(64)
+        stream.seek(0)
         if not start:
             raise ValueError("it is empty")
+        if npy.MAGIC_PREFIX.startswith(start[: len(npy.MAGIC_PREFIX)]):
+            return _open_npy(file, stream)
+        if start[8:9] == b"{":
+            return _open_safetensors(file, stream)
+        if start.startswith(b"PK"):
+            return _Archive(file)
         if start.startswith(b"version https://git-lfs"):
             raise ValueError("it is a Git LFS pointer: run `git lfs pull`")
         raise ValueError(_PICKLE if start[0] == 0x80 else "it is not .npy, .npz or .safetensors")
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(file: UnchangedFile) -> Iterator[IO[bytes]]:
     try:
-        yield
-    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise TensorFileError(f"cannot read {path.name or path}: {cause}") from error
-    except (ArithmeticError, SyntaxError, TokenError, TypeError) as error:
-        raise TensorFileError(f"cannot read {path.name}: its header is damaged") from error
+        with file.open() as stream:
+            yield stream
+    except (ValueError, RuntimeError) as error:  # The second is an encrypted zip file's.
+        raise TensorFileError(f"cannot read {file.name}: {error}") from error
+
+
+def _open_npy(file: UnchangedFile, stream: IO[bytes]) -> StoredArray:
+    shape, is_column_major, dtype = _npy_header(stream, file.size, "it")
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which are never loaded")
+    if is_column_major:
+        return StoredArray(file.read, stream.tell(), shape[::-1], dtype).transposed()
+    return StoredArray(file.read, stream.tell(), shape, dtype)
+
+
+def _npy_header(stream: IO[bytes], size: int, subject: str) -> tuple[Index, bool, np.dtype[Any]]:
+    """The shape, order and dtype of an array that, with its header, has `size` bytes."""
+    try:
+        is_first = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, is_column_major, dtype = read_header(stream)
+        if not dtype.hasobject:
+            np.broadcast_to(np.empty((), dtype), shape)  # Refuses sizes that no array can have.
+    except (ArithmeticError, LookupError, SyntaxError, TokenError, TypeError, ValueError) as error:
+        fault = "has a damaged header" if stream.read(1) else "is truncated within its header"
+        raise ValueError(f"{subject} {fault}") from error
+    needed = stream.tell() + math.prod(shape) * dtype.itemsize
+    if needed > size and not dtype.hasobject:
+        raise ValueError(f"{subject} is truncated, after {size:,} of {needed:,} bytes")
+    return shape, is_column_major, dtype
 
 
 class _Archive(Mapping[str, object]):
     """An `.npz` file. An array is in memory only while it is in use."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._zip = zipfile.ZipFile(path)
+    def __init__(self, file: UnchangedFile) -> None:
+        self._file = file
+        try:
+            self._zip = zipfile.ZipFile(file.path)
+        except zipfile.BadZipFile as error:
+            raise ValueError("it is truncated or damaged, and has no list of its arrays") from error
         members = self._zip.namelist()
         self._members = {name[:-4]: name for name in members if name.endswith(".npy")}
         if members and not self._members:
@@ -76,19 +111,13 @@ class _Archive(Mapping[str, object]):
             raise ValueError(_PICKLE if is_pickle else "this zip file holds no arrays")
 
     def __getitem__(self, key: str) -> object:
-        member = self._members[key]
-        with _reading(self._path), self._zip.open(member) as file:
-            format = np.lib.format
-            old = format.read_magic(file) == (1, 0)
-            read_header = format.read_array_header_1_0 if old else format.read_array_header_2_0
-            shape, _, dtype = read_header(file)
-            if dtype.hasobject:
-                absent = "It holds pickled objects, which are never loaded."
-                return Source(Info("numpy.ndarray", "object", shape, absent=absent))
-            if math.prod(shape) * dtype.itemsize > self._zip.getinfo(member).file_size:
-                raise ValueError(f"{key!r} is truncated")
-            file.seek(0)
-            return format.read_array(file)
+        member = self._zip.getinfo(self._members[key])
+        with _reading(self._file):
+            try:
+                with self._zip.open(member) as stream:
+                    return _archived_array(stream, member.file_size, f"its array {key!r}")
+            except (EOFError, zipfile.BadZipFile, zlib.error) as error:
+                raise ValueError(f"its array {key!r} is damaged") from error
 
     def __contains__(self, key: object) -> bool:
         return key in self._members
@@ -100,35 +129,48 @@ class _Archive(Mapping[str, object]):
         return len(self._members)
 
 
-def _open_safetensors(path: Path, header_size: int) -> dict[str, object]:
-    """Mapped here, because the format's library copies whole tensors and has no float8 in numpy."""
-    data = np.asarray(np.memmap(path, np.uint8, "r"))
-    if header_size > min(_MAX_HEADER, data.size - 8):
+def _archived_array(stream: IO[bytes], size: int, subject: str) -> object:
+    shape, _, dtype = _npy_header(stream, size, subject)
+    if dtype.hasobject:
+        absent = "It holds pickled objects, which are never loaded."
+        return Source(Info("numpy.ndarray", "object", shape, absent=absent))
+    stream.seek(0)
+    return npy.read_array(stream)
+
+
+def _open_safetensors(file: UnchangedFile, stream: IO[bytes]) -> dict[str, object]:
+    """Read here, because the format's library maps the file and has no float8 in numpy."""
+    header_size = int.from_bytes(stream.read(8), "little")
+    if header_size > min(_MAX_HEADER, file.size - 8):
         raise ValueError("its header is truncated or too large")
-    header = orjson.loads(data[8 : 8 + header_size].tobytes())
+    try:
+        header = orjson.loads(stream.read(header_size))
+    except orjson.JSONDecodeError as error:
+        raise ValueError("it has a damaged header") from error
     header.pop("__metadata__", None)
-    body = data[8 + header_size :]
     try:
         return {
-            name: _stored_tensor(name, header[name], body) for name in sorted(header, key=_natural)
+            name: _stored_tensor(name, header[name], file, 8 + header_size)
+            for name in sorted(header, key=_natural)
         }
     except (KeyError, TypeError) as error:
         raise ValueError("its header does not describe tensors") from error
 
 
-def _stored_tensor(name: str, entry: dict[str, Any], body: Any) -> object:
+def _stored_tensor(name: str, entry: dict[str, Any], file: UnchangedFile, body: int) -> object:
     shape, (start, stop) = tuple(entry["shape"]), entry["data_offsets"]
-    if not all(type(dim) is int and dim >= 0 for dim in shape):
-        raise ValueError(f"the shape of {name!r} is not a list of sizes")
-    if not 0 <= start <= stop <= body.size:
+    if not all(type(size) is int and size >= 0 for size in (*shape, start, stop)):
+        raise ValueError(f"the shape or place of {name!r} is not a list of sizes")
+    if not start <= stop <= file.size - body:
         raise ValueError(f"it is truncated at {name!r}")
     if entry["dtype"] not in _SAFETENSORS_DTYPES:
         absent = "Packed and unknown dtypes are not read."
         return Source(Info("safetensors", str(entry["dtype"]), shape, stop - start, absent=absent))
-    dtype = np.dtype(_SAFETENSORS_DTYPES[entry["dtype"]])
+    dtype = dtype_named(_SAFETENSORS_DTYPES[entry["dtype"]])
     if math.prod(shape) * dtype.itemsize != stop - start:
         raise ValueError(f"the shape of {name!r} does not match its bytes")
-    return body[start:stop].view(dtype).reshape(shape)
+    np.broadcast_to(0, shape)  # Refuses sizes that no array can have.
+    return StoredArray(file.read, body + start, shape, dtype)
 
 
 def _natural(name: str) -> list[str]:

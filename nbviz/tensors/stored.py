@@ -4,52 +4,110 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nbviz.tensors.adapters.numpy import describe
+from nbviz.tensors.dtypes import describe
+from nbviz.tensors.indexing import Parts, basic_parts
 from nbviz.tensors.layout import BAND
 from nbviz.tensors.source import Array, Box, Index, Remote, Source
 
 _LONGEST_READ = 4 * BAND
 """Enough for one channel of a band, where up to four channels alternate."""
+_LONGEST_GAP = 1 << 16
+"""Bytes. Reading over a shorter gap is quicker than another read."""
+_MOST_PASSES = 6
+_MOST_KEPT = 1 << 31
+"""Bytes. An array that is read against the order of its file is kept in memory, up to this size."""
 
 
 @dataclass(frozen=True, slots=True)
 class StoredArray:
-    """Elements in row-major order from `offset` on. Calling it reads them all."""
+    """Elements from the byte `offset` on. Calling it reads them all."""
 
     read_bytes: Callable[[int, int], Array]
     offset: int
     shape: Index
     dtype: np.dtype[Any]
+    strides: Index | None = None
+    """In bytes. Without them, the order is row-major."""
 
     def __call__(self) -> Array:
-        return self._elements(0, math.prod(self.shape)).reshape(self.shape)
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)
+        strides = self._strides()
+        reaches = [(dim - 1) * stride for dim, stride in zip(self.shape, strides, strict=True)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        span = sum(map(abs, reaches)) + self.dtype.itemsize
+        if span > math.prod(self.shape) * self.dtype.itemsize:
+            axis = max(range(len(strides)), key=lambda at: bool(reaches[at]) * abs(strides[at]))
+            gap = abs(strides[axis]) - (span - abs(reaches[axis]))
+            if gap > _LONGEST_GAP or span > _LONGEST_READ * self.dtype.itemsize:
+                middle, whole = self.shape[axis] // 2, (slice(None),) * axis
+                halves = (self._part((*whole, half))() for half in np.s_[:middle, middle:])
+                return np.concatenate(list(halves), axis, dtype=self.dtype)
+        data = self.read_bytes(self.offset - before, span)
+        return np.ndarray(self.shape, self.dtype, data, before, strides)
+
+    def __getitem__(self, index: Any) -> StoredArray | Array:
+        """As numpy does it. Integers and slices read nothing."""
+        parts = basic_parts(index, len(self.shape))
+        return self()[index] if parts is None else self._part(parts)
+
+    def transposed(self) -> StoredArray:
+        return replace(self, shape=self.shape[::-1], strides=self._strides()[::-1])
 
     def source(self) -> Source:
+        info = describe(np.ndarray, self.dtype, self.shape)
+        if info.absent:
+            return Source(info, own_repr=lambda: repr(self()))
         is_small = math.prod(self.shape) <= BAND
-        values = self() if is_small else Remote(self.shape, self._fetch)
-        return Source(describe(np.ndarray, self.dtype, self.shape), values)
+        return Source(info, self() if is_small else Remote(self.shape, _Reading(self).fetch))
 
-    def _fetch(self, box: Box) -> Array:
-        extent = [part.stop - part.start for part in box]
-        first, last = (
-            int(np.ravel_multi_index(corner, self.shape))
-            for corner in ([part.start for part in box], [part.stop - 1 for part in box])
-        )
-        if last - first >= _LONGEST_READ:  # Mostly the gaps between the wanted elements.
-            axis = next(at for at, size in enumerate(extent) if size > 1)
-            start, stop = box[axis].start, box[axis].stop
-            halves = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
-            boxes = ((*box[:axis], half, *box[axis + 1 :]) for half in halves)
-            return np.concatenate(list(map(self._fetch, boxes)), axis)
-        strides = [math.prod(self.shape[at + 1 :]) * self.dtype.itemsize for at in range(len(box))]
-        run = self._elements(first, last + 1 - first)
-        return np.ndarray(extent, self.dtype, run.view(np.uint8), 0, strides)
+    def _strides(self) -> Index:
+        if self.strides is not None:
+            return self.strides
+        shape = self.shape
+        return tuple(math.prod(shape[at + 1 :]) * self.dtype.itemsize for at in range(len(shape)))
 
-    def _elements(self, first: int, count: int) -> Array:
-        size = self.dtype.itemsize
-        return self.read_bytes(self.offset + first * size, count * size).view(self.dtype)
+    def _part(self, parts: Parts) -> StoredArray:
+        axes = zip(self.shape, self._strides(), strict=True)
+        offset, kept = self.offset, []
+        for part in parts:
+            if part is None:
+                kept.append((1, 0))
+                continue
+            dim, stride = next(axes)
+            if isinstance(part, slice):
+                places = range(dim)[part]
+                kept.append((len(places), places.step * stride if len(places) > 1 else 0))
+                offset += places.start * stride
+            else:
+                offset += range(dim)[part] * stride
+        kept += axes
+        shape, strides = tuple(dim for dim, _ in kept), tuple(stride for _, stride in kept)
+        return StoredArray(self.read_bytes, offset, shape, self.dtype, strides)
+
+
+class _Reading:
+    """Boxes of one array. If each takes a pass over the file, one last pass reads them all."""
+
+    def __init__(self, array: StoredArray) -> None:
+        self._array = array
+        self._size = math.prod(array.shape) * array.dtype.itemsize
+        self._bytes_read = 0
+        self._whole: Array | None = None
+
+    def fetch(self, box: Box) -> Array:
+        is_wasteful = self._bytes_read > _MOST_PASSES * self._size
+        if self._whole is None and is_wasteful and self._size <= _MOST_KEPT:
+            self._whole = self._array()
+        if self._whole is not None:
+            return self._whole[box]
+        return replace(self._array, read_bytes=self._read)._part(box)()
+
+    def _read(self, offset: int, length: int) -> Array:
+        self._bytes_read += length
+        return self._array.read_bytes(offset, length)

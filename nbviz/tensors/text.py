@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from nbviz.tensors.dtypes import kind_of
@@ -141,7 +140,7 @@ def _words(items: Array, options: PrintOptions) -> tuple[list[str], int]:
     kind = kind_of(items.dtype)
     items = items.reshape(-1)
     if kind == "float":
-        is_scale = items.dtype == ml_dtypes.float8_e8m0fnu
+        is_scale = items.dtype.type.__name__ == "float8_e8m0fnu"
         return _float_words(items.astype(np.float64).tolist(), options, is_scale)
     if kind == "complex":
         items = items.astype(np.complex128)

@@ -30,6 +30,7 @@ from nbviz.tensors.errors import TensorError, TensorIndexError, TensorKeyError
 from nbviz.tensors.files import open_file
 from nbviz.tensors.formatting import format_number
 from nbviz.tensors.images import image_axes, images_html
+from nbviz.tensors.indexing import basic_parts, kept_axes
 from nbviz.tensors.source import Index, Source
 from nbviz.tensors.summary import CELLS, Summary, summarize_source
 from nbviz.tensors.text import tensor_text
@@ -48,7 +49,7 @@ class _Options:
 
 @dataclass(frozen=True)
 class _Subject:
-    """What a view shows. A file is opened anew each time: reading a stale map kills the process."""
+    """What a view shows. A file is opened anew each time, since it may have been saved again."""
 
     get: Callable[[], Any]
     is_file: bool = False
@@ -134,12 +135,12 @@ class TensorView:
         info = source.info
         if info.placement is not None:
             raise TensorError("indexing a sharded tensor may start a collective: index a shard")
-        parts = index if isinstance(index, tuple) else (index,)
-        basic = all(part is None or part is ... or type(part) in (int, slice) for part in parts)
+        parts = basic_parts(index, len(info.shape))
 
         def select(x: Any) -> object:
             try:
-                if basic and None not in info.shape:  # JAX would clamp an index out of range.
+                # JAX would clamp an index out of range.
+                if parts is not None and None not in info.shape:
                     np.broadcast_to(0, [dim or 0 for dim in info.shape])[index]
                 return as_tensor(source.index(x, index))
             except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -147,7 +148,7 @@ class TensorView:
 
         selected = self._subject.then(select)
         rank = len(open_tensor(selected.get()).info.shape)
-        kept = _kept_axes(parts, len(info.shape)) if basic else None
+        kept = None if parts is None else kept_axes(parts)
         names, facets = self._options.names, self._facets
         options = replace(self._options, names=None, facets=None)
         if kept is not None and names is not None:
@@ -249,20 +250,3 @@ def _facet_axes(options: _Options, rank: int) -> Index | None:
         else:
             raise TensorError(f"no axis {facet!r} among {names or f'{rank} unnamed axes'}")
     return tuple(dict.fromkeys(axes))
-
-
-def _kept_axes(parts: tuple[Any, ...], rank: int) -> list[int | None]:
-    """For each axis after indexing, the axis that it was, or `None` for a new one."""
-    axes = iter(range(rank))
-    indexed = sum(part is not None and part is not ... for part in parts)
-    kept: list[int | None] = []
-    for part in parts:
-        if part is ...:
-            kept += [next(axes) for _ in range(rank - indexed)]
-        elif part is None:
-            kept.append(None)
-        elif isinstance(part, slice):
-            kept.append(next(axes))
-        else:
-            next(axes)
-    return [*kept, *axes]

@@ -305,11 +305,11 @@ def test_sharing_changes_nothing_and_names_no_folder(tmp_path):
         assert str(folder) not in text
 
 
-def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path):
+def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path, pretrained):
     import torch
     from transformers import GPT2LMHeadModel
 
-    model = GPT2LMHeadModel.from_pretrained("openai-community/gpt2").eval()
+    model = pretrained(GPT2LMHeadModel, "openai-community/gpt2").eval()
     program = nbviz.trace(model, torch.arange(1000, 1016)[None])
     path = nbviz.report(program, tmp_path / "gpt2.html")
     assert path.stat().st_size < 5_000_000

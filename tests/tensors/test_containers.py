@@ -135,9 +135,9 @@ def test_bad_files_name_the_cause(tmp_path, content, cause):
 
 
 def test_missing_and_truncated_files(tmp_path):
-    with pytest.raises(NbvizError, match="No such file"):
+    with pytest.raises(NbvizError, match=r"none\.npy is missing"):
         tensor(tmp_path / "none.npy")
-    with pytest.raises(NbvizError, match="directory"):
+    with pytest.raises(NbvizError, match="not a regular file"):
         tensor(tmp_path)
     x = np.ones(100, np.float32)
     np.save(tmp_path / "x.npy", x)

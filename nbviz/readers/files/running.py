@@ -16,6 +16,7 @@ from nbviz.program import Program, Var
 from nbviz.readers import Call
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import format_shape, summarize
+from nbviz.tensors.dtypes import dtype_named
 
 MEMORY_BUDGET = 512 * 2**20
 """About how many bytes of intermediate values are fetched at a time."""
@@ -78,7 +79,8 @@ def _checked(feed: Var, value: Any) -> NDArray[Any]:
         raise FeedError(f"{expected} is not a tensor, and only tensors can be fed")
     try:
         array = as_array(value)
-        dtype = np.dtype(object if feed.dtype == "string" else feed.dtype or array.dtype)
+        name = "object" if feed.dtype == "string" else feed.dtype
+        dtype = dtype_named(name) if name else array.dtype
     except (TypeError, ValueError, RuntimeError) as error:
         raise FeedError(f"{expected} cannot take this {type(value).__name__}: {error}") from error
     if feed.shape is not None and (
@@ -102,11 +104,15 @@ def as_array(value: Any) -> NDArray[Any]:
     is_bfloat16 = str(getattr(value, "dtype", "")).endswith((".bfloat16", ".BF16"))
     if hasattr(value, "stop_gradient"):
         # Paddle gives bfloat16 as its bits, and any op on a tensor crashes in static mode.
-        return np.asarray(value).view("bfloat16") if is_bfloat16 else np.asarray(value)
+        return np.asarray(value).view(dtype_named("bfloat16")) if is_bfloat16 else np.asarray(value)
     if hasattr(value, "detach"):
         # Sharing a PyTorch tensor's memory with numpy would stop it from being resized.
         copy = value.detach().cpu().clone()
-        return np.asarray(copy.float()).astype("bfloat16") if is_bfloat16 else np.asarray(copy)
+        return (
+            np.asarray(copy.float()).astype(dtype_named("bfloat16"))
+            if is_bfloat16
+            else np.asarray(copy)
+        )
     return np.asarray(value)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from nbviz.program import Dim, Op, Program, Var
 from nbviz.program.desc import TENSOR_ATTRS
 from nbviz.readers.files.conventions import split_scope
+from nbviz.tensors.dtypes import dtype_named
 
 MAX_FILLED = 2**20
 """A few bytes of a file may fill any number of elements, so more than this are not read."""
@@ -57,7 +58,7 @@ def _fill(var: Var, elements: Any) -> None:
         if isinstance(elements, str):
             elements = int(elements) if elements.lstrip("-").isdigit() else float(elements)
         with np.errstate(all="ignore"):
-            array = np.array(elements).astype(var.dtype)
+            array = np.array(elements).astype(dtype_named(var.dtype))
         shape: Any = var.shape
         filled = np.broadcast_to(array.reshape(shape if array.size == var.size else ()), shape)
     except (OverflowError, TypeError, ValueError):

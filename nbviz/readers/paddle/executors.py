@@ -22,6 +22,7 @@ from nbviz.program.desc import TYPES, ProgramDesc
 from nbviz.readers.files.stored import StoredFile
 from nbviz.readers.paddle.legacy import FETCH_OPS, is_dense
 from nbviz.readers.paddle.pir import parse
+from nbviz.tensors.dtypes import dtype_named
 
 _CAUSE = re.compile(r"^\s*(?:\(\w+\) |\w+Error: )(.*?)(?=\(at |\Z)", re.DOTALL | re.MULTILINE)
 _FLAGS = ["FLAGS_enable_pir_api", "FLAGS_enable_pir_in_executor"]
@@ -89,7 +90,7 @@ def to_array(tensor: Any) -> NDArray[Any] | None:
         return None
     array = np.array(tensor)
     # Paddle gives bfloat16 as integers with the same bits.
-    return array.view("bfloat16") if array.dtype == np.uint16 else array
+    return array.view(dtype_named("bfloat16")) if array.dtype == np.uint16 else array
 
 
 def _for_paddle(array: NDArray[Any]) -> NDArray[Any]:

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
-import ml_dtypes  # noqa: F401  (teaches numpy the names of bfloat16 and float8)
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from nbviz.program import Var
 from nbviz.program.desc import DTYPES, TensorDesc
 from nbviz.readers.files.stored import FileError, StoredFile
 from nbviz.tensors import StoredArray
+from nbviz.tensors.dtypes import dtype_named
 
 _MAX_LOD_LEVELS = 64
 _MAX_DESC_BYTES = 1024
@@ -60,7 +59,9 @@ def _attach(find_file: Callable[[], StoredFile], variables: list[Var]) -> None:
     else:
         for var, record in zip(variables, records, strict=True):
             var.shape = record.shape
-            var.read = StoredArray(file.read, record.offset, record.shape, np.dtype(record.dtype))
+            var.read = StoredArray(
+                file.read, record.offset, record.shape, dtype_named(record.dtype)
+            )
 
 
 def _index(file: StoredFile, variables: list[Var]) -> list[_Record]:
@@ -115,6 +116,6 @@ def _next_record(stream: BinaryIO, file_size: int) -> _Record:
     dtype, shape = DTYPES[desc.data_type], tuple(desc.dims)
     if min(shape, default=0) < 0:
         raise ValueError("not a shape")
-    record = _Record(dtype, shape, stream.tell(), math.prod(shape) * np.dtype(dtype).itemsize)
+    record = _Record(dtype, shape, stream.tell(), math.prod(shape) * dtype_named(dtype).itemsize)
     skip(record.length)
     return record

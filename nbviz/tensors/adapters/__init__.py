@@ -11,6 +11,7 @@ import numpy as np
 from nbviz.tensors.adapters import numpy as numpy_adapter
 from nbviz.tensors.errors import TensorError
 from nbviz.tensors.source import Source
+from nbviz.tensors.stored import StoredArray
 
 _TENSOR_CLASSES: dict[str, Callable[[Any], Any]] = {
     "torch": lambda torch: torch.Tensor,
@@ -48,6 +49,8 @@ def open_tensor(x: Any) -> Source:
 def _adapter_of(cls: type) -> Callable[[Any], Source] | None:
     if issubclass(cls, np.ndarray):
         return numpy_adapter.adapt
+    if cls is StoredArray:
+        return StoredArray.source
     for name, tensor_class in _TENSOR_CLASSES.items():
         if (framework := sys.modules.get(name)) and issubclass(cls, tensor_class(framework)):
             adapt: Callable[[Any], Source] = import_module(f"{__name__}.{name}").adapt

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import paddle
 
+from nbviz.tensors.dtypes import dtype_named
 from nbviz.tensors.source import Array, Box, Info, Remote, Source, TextForm, sparse_source
 
 
@@ -50,7 +51,7 @@ def _open(x: Any) -> Source:
     info.nbytes = math.prod(shape) * x.element_size()
     form = TextForm(device=None if device == "cpu" else device)
     grad = x.grad if info.requires_grad else None
-    dtype = np.dtype(info.dtype)
+    dtype = dtype_named(info.dtype)
     if 0 in shape:
         return Source(info, np.empty(shape, dtype), form)
     detached = x.detach()

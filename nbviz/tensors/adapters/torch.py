@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from nbviz.tensors.dtypes import dtype_named
 from nbviz.tensors.source import (
     Array,
     Box,
@@ -33,9 +33,7 @@ _IN_NUMPY = {
     )
 }
 _IN_ML_DTYPES = {
-    getattr(torch, name): np.dtype(getattr(ml_dtypes, name))
-    for name in dir(ml_dtypes)
-    if name.startswith(("bfloat", "float8")) and hasattr(torch, name)
+    getattr(torch, name) for name in dir(torch) if name.startswith(("bfloat", "float8"))
 }
 _READABLE = {*_IN_NUMPY, *_IN_ML_DTYPES, torch.complex32}
 
@@ -111,7 +109,7 @@ def _view(x: Any) -> Array:
     if x.dtype in _IN_NUMPY:
         return np.from_dlpack(x)
     bits = x.view(torch.int16 if x.element_size() == 2 else torch.int8)
-    array: Array = np.from_dlpack(bits).view(_IN_ML_DTYPES[x.dtype])
+    array: Array = np.from_dlpack(bits).view(dtype_named(_name(x.dtype)))
     return array
 
 
