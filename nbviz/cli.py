@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -22,6 +25,11 @@ if TYPE_CHECKING:
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _SUFFIXES = (*PAGE_SUFFIXES, *PICTURE_SUFFIXES)
+
+
+class _Target(NamedTuple):
+    path: Path
+    write_page: Callable[[str], None]
 
 
 class _Command(click.Command):
@@ -39,9 +47,17 @@ class _Main(_Command):
     def main(self, args: Sequence[str] | None = None, *_: Any, **options: Any) -> Any:
         options.pop("prog_name", None)
         words = sys.argv[1:] if args is None else args
-        if words and words[0] == "diff":
-            return diff.main(words[1:], "nbviz diff", **options)
-        return super().main(args, "nbviz", **options)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            if words and words[0] == "diff":
+                return diff.main(words[1:], "nbviz diff", **options)
+            return super().main(args, "nbviz", **options)
+        except OSError as error:  # click itself ends quietly where a pipe was closed.
+            click.ClickException(f"{error.filename or 'standard output'}: {error.strerror}").show()
+            with suppress(OSError):
+                sys.stdout.close()  # Or Python would try again as it exits.
+            sys.exit(1)
 
 
 def _drawing_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -100,6 +116,7 @@ def main(
 
     One model fills its page. Several, or .npy, .npz and .safetensors files, make a report.
     """
+    from nbviz.display.default_page import DefaultPage
     from nbviz.display.sources import is_tensor_file
 
     if example == bool(files):
@@ -110,19 +127,23 @@ def main(
         for source in sources:
             click.echo(_text_form(source, details, values=drawing["values"]))
         return
-    name = "report" if len(files) > 1 else files[0] if files else "example"
-    target = _default_output(name) if output is None else checked_path(output, _SUFFIXES)
+    if output is None:
+        page = DefaultPage(files)
+        target = _Target(page.path, page.write)
+    else:
+        target = _named(output)
     if report or len(files) > 1 or any(is_tensor_file(Path(file)) for file in files):
         _write_report(sources, target, drawing)
     else:
         from nbviz.readers import load
 
+        name = files[0] if files else "example"
         with progress(2) as begin:
             begin(f"Reading {name}")
             program = load(sources[0])
             begin(f"Drawing {name}")
             _write_graph(program, target, **drawing)
-    click.echo(target)
+    click.echo(target.path)
 
 
 @click.command(cls=_Command, no_args_is_help=True, context_settings=_SETTINGS)
@@ -139,7 +160,7 @@ def diff(before: str, after: str, output: str | None, report: bool, **drawing: A
 
     if output is None:
         _refuse("the text form", "report", "title", "depth", "color_by", "card_budget")
-    target = None if output is None else checked_path(output, _SUFFIXES)
+    target = None if output is None else _named(output)
     with progress(4) as begin:
         programs = []
         for file in (before, after):
@@ -152,9 +173,10 @@ def diff(before: str, after: str, output: str | None, report: bool, **drawing: A
             _write_report([found], target, drawing)
         elif target:
             _write_graph(found, target, **drawing)
-    click.echo(
-        target or "\n".join(map(printable, _diff_text(found, drawing["values"]).split("\n")))
-    )
+    if target:
+        click.echo(target.path)
+    else:
+        click.echo("\n".join(map(printable, _diff_text(found, drawing["values"]).split("\n"))))
 
 
 def _diff_text(found: Diff, values: bool) -> str:
@@ -188,14 +210,9 @@ def _example() -> Program:
     return example_program()
 
 
-def _default_output(name: str) -> Path:
-    """Only a page of ours is replaced without being asked for by name."""
-    from nbviz.display.markup import PAGE_START
-
-    target = Path(f"{Path(name).expanduser().absolute().stem}.html")
-    if target.is_file() and not target.read_bytes().startswith(PAGE_START.encode()):
-        raise NbvizError(f"{target} exists and was not written by nbviz; name the page with -o")
-    return target
+def _named(output: str) -> _Target:
+    path = checked_path(output, _SUFFIXES)
+    return _Target(path, partial(write_atomically, path))
 
 
 def _text_form(source: Path | Program, details: bool, *, values: bool) -> str:
@@ -214,24 +231,25 @@ def _text_form(source: Path | Program, details: bool, *, values: bool) -> str:
     )
 
 
-def _write_report(items: Sequence[object], target: Path, drawing: dict[str, Any]) -> None:
-    from nbviz.display.report import report
+def _write_report(items: Sequence[object], target: _Target, drawing: dict[str, Any]) -> None:
+    from nbviz.display.report.page import report_html
 
     _refuse("a report", "depth", "color_by", "card_budget")
-    if target.suffix.lower() not in PAGE_SUFFIXES:
-        raise NbvizError(f"{target}: a picture shows one model, and a report must end in .html")
-    report(items, target, title=drawing["title"], values=drawing["values"])
+    path = target.path
+    if path.suffix.lower() not in PAGE_SUFFIXES:
+        raise NbvizError(f"{path}: a picture shows one model, and a report must end in .html")
+    target.write_page(report_html(items, drawing["title"], drawing["values"]))
 
 
 def _write_graph(
-    source: Program | Diff, target: Path, depth: int | None, card_budget: int | None, **look: Any
+    source: Program | Diff, target: _Target, depth: int | None, card_budget: int | None, **look: Any
 ) -> None:
     from nbviz.display.export import write_picture
     from nbviz.display.markup import page_html
     from nbviz.display.sources import Graph
 
     graph = Graph(source, **look)
-    if target.suffix.lower() in PAGE_SUFFIXES:
-        write_atomically(target, page_html(*graph.arrange(depth), card_budget))
+    if target.path.suffix.lower() in PAGE_SUFFIXES:
+        target.write_page(page_html(*graph.arrange(depth), card_budget))
     else:
-        write_picture(graph, target, depth)
+        write_picture(graph, target.path, depth)

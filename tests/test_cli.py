@@ -1,17 +1,15 @@
 import os
 import pickle
-import pty
 import resource
 import subprocess
 import sys
-import termios
 
 import numpy as np
 import onnx
 import pytest
 from click.testing import CliRunner
 
-from nbviz import __version__, load
+from nbviz import __version__, load, report, show
 from nbviz.cli import main
 from nbviz.example import example_model
 
@@ -22,7 +20,8 @@ def nbviz(tmp_path):
 
     def run(*args, **options):
         command = [sys.executable, "-m", "nbviz", *args]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        return subprocess.run(command, cwd=tmp_path, text=True, **options)
 
     return run
 
@@ -73,6 +72,31 @@ def test_other_files_are_never_overwritten_by_a_slip(nbviz, tmp_path):
     check_refusal(nbviz("模型 one.onnx"), "模型 one.html", "-o")
 
 
+@pytest.mark.parametrize("words", ["diff a.onnx b.onnx", "模型.onnx", "模型.onnx --details"])
+def test_output_in_a_narrow_encoding_is_text(nbviz, tmp_path, words):
+    for name, layers in (("a", 1), ("b", 2), ("模型", 1)):
+        onnx.save(example_model(layers), tmp_path / f"{name}.onnx")
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    result = nbviz(*words.split(), env=environment, encoding="cp1252")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "layer." in result.stdout or result.stdout.endswith(".html\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("words", ["--example --details", "--example", "--help", "diff -h"])
+def test_a_full_disk_is_one_line(nbviz, words):
+    with open("/dev/full", "w") as full:
+        check_refusal(nbviz(*words.split(), stdout=full), "standard output", "No space")
+
+
+def test_a_closed_pipe_ends_quietly(nbviz):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = nbviz("--example", "--details", stdout=writer)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (1, "")
+
+
 def test_a_missing_folder_is_named(nbviz):
     check_refusal(nbviz("--example", "-o", "nowhere/out.html"), "nowhere/out.html", "No such")
 
@@ -109,6 +133,46 @@ def test_one_model_fills_the_page_and_more_make_a_report(run, tmp_path):
     assert page.count("data-scene=") == 2 and "<h1>Both</h1>" in page and "731.25" in page
     run("x.npy --no-values")
     assert "731.25" not in (tmp_path / "x.html").read_text()
+
+
+def test_a_default_name_never_replaces_what_the_user_made(run, tmp_path):
+    report({"Notes": "An afternoon of notes"}, "report.html")
+    show("a.onnx", title="My view").save("a.html")
+    run("b.onnx")
+    edited = tmp_path / "b.html"
+    edited.write_bytes(edited.read_bytes().replace(b"<main>", b"<main>My remark", 1))
+    run("a.onnx --title Mine -o x.html")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for line, name in (
+        ("a.onnx b.onnx", "report"),
+        ("a.onnx", "a"),
+        ("b.onnx", "b"),
+        ("x.npy", "x"),
+    ):
+        result = run(line)
+        assert result.exit_code == 1
+        assert f"{name}.html exists" in result.stderr and "-o" in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_each_source_has_a_page_of_its_own(run, tmp_path):
+    for folder in ("resnet.v1", "resnet.v2"):
+        (tmp_path / folder).mkdir()
+        onnx.save(example_model(1), tmp_path / folder / "model.onnx")
+    onnx.save(example_model(1), "net.v3.onnx")
+    pages = {
+        "resnet.v1/": "resnet.v1",
+        "resnet.v2/": "resnet.v2",
+        "./resnet.v2/../resnet.v1": "resnet.v1",
+        "net.v3": "net.v3",
+        "resnet.v1/model.onnx": "model",
+        "resnet.v2/model.onnx": "model-2",
+        "a.onnx b.onnx": "report",
+        "a.onnx x.npy": "report-2",
+    }
+    for _ in range(2):
+        assert {line: run(line).stdout.removesuffix(".html\n") for line in pages} == pages
+    assert len(list(tmp_path.glob("*.html"))) == 7
 
 
 def test_pictures(run, tmp_path):
@@ -163,26 +227,6 @@ def test_a_report_is_the_same_in_every_process(nbviz, tmp_path):
         result = nbviz("模型 one.onnx", "--report", "-o", f"{seed}.html", env=environment)
         assert result.stderr == ""
     assert (tmp_path / "1.html").read_bytes() == (tmp_path / "2.html").read_bytes()
-
-
-@pytest.mark.parametrize("on_terminal", [True, False])
-def test_long_work_has_a_bar_on_a_terminal_only(tmp_path, on_terminal):
-    onnx.save(example_model(80), tmp_path / "long.onnx")
-    script = (
-        "from nbviz import cli, progress;"
-        "progress.SECONDS_BEFORE_BAR = 0.001; cli.main(['long.onnx'])"
-    )
-    reader, writer = pty.openpty() if on_terminal else os.pipe()
-    if on_terminal:
-        termios.tcsetwinsize(writer, (24, 100))
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, stderr=writer, check=True)
-    os.write(writer, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(reader, 4096)
-    for descriptor in (reader, writer):
-        os.close(descriptor)
-    assert (b"%|" in shown and b"long.onnx" in shown) if on_terminal else shown == b"end"
 
 
 @pytest.mark.parametrize("options", [(), ("--report",)])

@@ -32,10 +32,14 @@ def page_path(path: str | os.PathLike[str]) -> Path:
     return checked_path(path, PAGE_SUFFIXES)
 
 
+def encoded(text: str) -> bytes:
+    """A file name that is not UTF-8 brings lone surrogates into a title."""
+    return text.encode(errors="replace")
+
+
 @interrupts_held()
 def write_atomically(path: Path, content: str | bytes) -> None:
-    # A file name that is not UTF-8 brings lone surrogates into a title.
-    data = content.encode(errors="replace") if isinstance(content, str) else content
+    data = encoded(content) if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nbviz-") as folder:

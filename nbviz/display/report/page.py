@@ -45,6 +45,11 @@ def report(
     text. `values=False` leaves out every weight, input and activation.
     """
     target = page_path(path)
+    write_atomically(target, report_html(items, title, values))
+    return target
+
+
+def report_html(items: object, title: str | None, values: bool) -> str:
     sections = sections_of(items)
     if not sections:
         raise NbvizError("a report needs at least one item")
@@ -61,8 +66,7 @@ def report(
         title = chapters[0].heading if len(chapters) == 1 and chapters[0].heading else "Report"
     body = _macros().report(str(title), _told_apart(chapters), values)
     script = markup.viewer_script() if drawer.graphs else Markup()
-    write_atomically(target, markup.page(str(title), body + script))
-    return target
+    return markup.page(str(title), body + script)
 
 
 def _told_apart(chapters: list[_Chapter]) -> list[_Chapter]:
