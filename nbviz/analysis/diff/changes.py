@@ -75,6 +75,11 @@ class Comparer:
                 self._read(f"{name} result {place}", first, second, change)
         return change if change.facts or change.values else None
 
+    def uncompared(self) -> list[Var]:
+        """The weights of `after` that are known neither to differ nor to agree."""
+        unknown = (new for (_, new), found in self.verdicts.items() if not found or found.is_live)
+        return [var for var in dict.fromkeys(unknown) if var.role != "constant"]
+
     def interface(self) -> list[Fact]:
         """How the inputs and outputs of the programs themselves differ."""
         matching, change = self.matching, Change("changed")

@@ -24,7 +24,7 @@ def diff(
 
 
 class Diff:
-    """What differs between two programs. It is true if anything does."""
+    """What differs between two programs. It is false only if they were found to be equal."""
 
     @collector_paused()
     def __init__(self, before: Program, after: Program, tolerance: Tolerance) -> None:
@@ -51,6 +51,8 @@ class Diff:
                 changes[twin] = Change("added")
         self.interface = comparer.interface()
         """How the programs' own inputs and outputs differ, as (what, before, after)."""
+        self.uncompared = comparer.uncompared()
+        """Weights of `after` that have no values, or that both sides read from one live array."""
         self.notes = [self._counts(), *weight_notes(comparer.verdicts)]
         """The result in a few sentences, with how values were compared. They quote no values."""
         self._first: Divergence | None = None
@@ -109,7 +111,7 @@ class Diff:
         return f"{sentence} The inputs or outputs differ." if self.interface else sentence
 
     def __bool__(self) -> bool:
-        return bool(self.changes or self.interface)
+        return bool(self.changes or self.interface or self.uncompared)
 
     def __repr__(self) -> str:
         return self.to_string(_REPR_LINES)

@@ -72,7 +72,8 @@ def insert(program, rng, op_type):
 @given(seeds, sizes)
 def test_renumbered_names_are_no_change(seed, size):
     after = renumber(tangle(seed, size), random.Random(seed))
-    assert not checked_diff(tangle(seed, size), after)
+    result = checked_diff(tangle(seed, size), after)
+    assert not result.changes and not result.interface
 
 
 @few
@@ -81,7 +82,8 @@ def test_another_order_is_no_change(seed, size):
     rng, after = random.Random(seed), tangle(seed, size)
     for block in after.blocks:
         shuffle(block, rng)
-    assert not checked_diff(tangle(seed, size), renumber(after, rng))
+    result = checked_diff(tangle(seed, size), renumber(after, rng))
+    assert not result.changes and not result.interface
 
 
 @few

@@ -226,8 +226,21 @@ def test_paddle_layers():
 def test_published_programs_equal_themselves_and_merge_with_others(corpus):
     paths = [corpus / name for name in ("blazeface", "lac_gru_crf", "pir_ifelse", "slanet_plus")]
     for path, other in zip(paths, [*paths[1:], paths[0]], strict=True):
-        assert not compare(path, path)
+        result = compare(path, path)
+        assert not result.changes and not result.interface
         compare(path, other)
+
+
+def test_weights_that_were_not_compared_are_not_called_equal():
+    first, second = nn.Linear(32, 4), nn.Linear(32, 4)
+    without_values = [nbviz.trace(model, X, values=False) for model in (first, second)]
+    one_sided = [nbviz.trace(first, X), without_values[1]]
+    live = [nbviz.load(first), nbviz.load(first)]
+    for pair in (without_values, one_sided, live):
+        result = diff(*pair)
+        assert result and not result.changes
+        assert result.uncompared == pair[1].parameters
+    assert not diff(nbviz.load(copy.deepcopy(first)), nbviz.load(first))
 
 
 def test_one_live_weight_on_both_sides_is_not_compared():

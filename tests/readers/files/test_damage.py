@@ -64,7 +64,7 @@ def test_a_constant_of_absurd_size_is_drawn_and_compared_without_being_read(tmp_
     (constant,) = nbviz.load(tmp_path / "a.json").ops[1].output_vars
     assert (constant.role, constant.size, constant.read) == ("constant", 2**40, None)
     assert [op.type for op in changed] == ["add"]
-    assert not nbviz.diff(tmp_path / "a.json", tmp_path / "a.json")
+    assert not nbviz.diff(tmp_path / "a.json", tmp_path / "a.json").changes
 
 
 def test_half_a_character_in_a_name_is_refused(tmp_path):
