@@ -1,10 +1,16 @@
 import io
+import os
+import pty
 import subprocess
 import sys
+import termios
+from contextlib import suppress
 
+import onnx
 import pytest
 
 from nbviz import progress
+from nbviz.example import example_model
 from nbviz.progress import Progress
 
 
@@ -39,6 +45,31 @@ def test_work_within_work_takes_over_the_one_line(at_once, monkeypatch):
     lines = [(line[:4], line.split()[-1]) for line in text.split("\r") if line.strip()]
     assert list(dict.fromkeys(lines)) == [(" 25%", "outer"), (" 50%", "inner"), (" 75%", "outer")]
     assert "\n" not in text
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+@pytest.mark.parametrize(
+    ("code", "label"),
+    [
+        ("from nbviz import cli; cli.main(['m.onnx'])", b"m.onnx"),
+        ("import numpy; nbviz.tensor(numpy.zeros(2**20)).summary", b"Reading a tensor"),
+    ],
+)
+def test_long_work_has_a_bar_on_a_terminal_only(tmp_path, on_terminal, code, label):
+    onnx.save(example_model(1), tmp_path / "m.onnx")
+    script = f"import nbviz.progress; nbviz.progress.SECONDS_BEFORE_BAR = 0; {code}"
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    if on_terminal:
+        termios.tcsetwinsize(writer, (24, 100))
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=writer) as process:
+        os.close(writer)
+        shown = b""
+        with suppress(OSError):  # A terminal ends with an error.
+            while chunk := os.read(reader, 4096):
+                shown += chunk
+    os.close(reader)
+    assert process.returncode == 0
+    assert (b"%|" in shown and label in shown) if on_terminal else shown == b""
 
 
 def test_a_bar_leaves_no_mark_on_the_process():

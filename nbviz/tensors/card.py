@@ -122,7 +122,8 @@ def _picture(
     if overview is None:
         return "", False
     painting = paint(summary, overview, scale)
-    if excerpt is not None and fits_as_numbers(overview.layout, summary.kind, compact):
+    is_whole = excerpt is not None and excerpt.edge is None
+    if excerpt and is_whole and fits_as_numbers(overview.layout, summary.kind, compact):
         return number_table(excerpt.items, painting, overview.layout, names, compact), True
     return heatmap(painting, overview.layout, names, compact), False
 
@@ -174,7 +175,7 @@ def _notes(summary: Summary, pooled: bool) -> list[str]:
     if summary.partial:
         notes.append(
             f"Partial: only {format_count(summary.count)} values, in evenly spaced runs, were read."
-            " Pass exact=True to read all."
+            " Leave out exact=False to read all."
         )
     if summary.kind == "complex":
         notes.append("Colours and statistics are of magnitudes.")

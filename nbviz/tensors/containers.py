@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from nbviz.progress import Progress
 from nbviz.tensors import markup
 from nbviz.tensors.adapters import is_tensor, open_tensor
 from nbviz.tensors.card import bars, problems
@@ -55,13 +56,21 @@ def tensor_share(container: object) -> float:
 
 def read_contents(container: object, *, exact: bool) -> Contents:
     leaves = _leaves(container)
-    rows = [
-        (_name(path), summarize_source(open_tensor(leaf), exact=exact, cells=1))
-        if is_tensor(leaf)
-        else (_name(path), reprlib.repr(leaf))
-        for path, leaf in islice(leaves, MAX_ITEMS)
-    ]
-    return Contents(list(rows), is_cut=next(leaves, None) is not None)
+    rows: list[tuple[str, Summary | str]] = []
+    with Progress("Read", unit="items") as progress:
+        for path, leaf in islice(leaves, MAX_ITEMS):
+            if is_tensor(leaf):
+                rows.append(
+                    (_name(path), summarize_source(open_tensor(leaf), exact=exact, cells=1))
+                )
+            else:
+                rows.append((_name(path), _plain_text(leaf)))
+            progress.advance()
+    return Contents(rows, is_cut=next(leaves, None) is not None)
+
+
+def _plain_text(leaf: object) -> str:
+    return reprlib.repr(leaf)
 
 
 def _leaves(

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nbviz.progress import Progress
 from nbviz.tensors.dtypes import Kind, kind_of, magnitude, widen
 from nbviz.tensors.layout import Band, Layout
 from nbviz.tensors.moments import Moments, widened
@@ -36,8 +37,10 @@ class Scan:
         self._total = math.prod(layout.sizes)
         if limit is not None:
             self._total = sum(math.prod(band.extent) for band in layout.bands(limit))
-        for band in layout.bands(limit):
-            self._add(band, read(values, band.box))
+        with Progress("Reading a tensor", self._total) as progress:
+            for band in layout.bands(limit):
+                self._add(band, read(values, band.box))
+                progress.advance(math.prod(band.extent))
 
     def sorted_sample(self) -> Array:
         """All finite values of a small tensor, or a sample of those of a large one."""

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.bulk import median_magnitude, without_fills
 from nbviz.tensors.dtypes import Kind
-from nbviz.tensors.formatting import digits_between, format_count, format_number, own_precision
+from nbviz.tensors.formatting import (
+    digits_between,
+    format_count,
+    format_number,
+    format_shape,
+    own_precision,
+)
 from nbviz.tensors.histogram import Histogram, make_histogram
 from nbviz.tensors.layout import BAND, Layout, choose_layout
 from nbviz.tensors.scan import Scan
 from nbviz.tensors.source import Array, Index, Info, Remote, Source, TextForm, Values
 from nbviz.tensors.text import Excerpt, PrintOptions, excerpt_size, format_text, take_excerpt
 
-EXACT_LIMIT = 1 << 30
-"""Of a tensor with more elements, only `PARTIAL_SIZE` are read, unless the caller insists."""
+HUGE = 1 << 30
+"""Of a tensor with more elements, `exact=False` reads only `PARTIAL_SIZE`."""
 PARTIAL_SIZE = 1 << 26
 CELLS = 64 * 64
 
@@ -111,13 +117,13 @@ class Summary:
         return card_html(self)
 
 
-def summarize(x: object, *, exact: bool = False) -> Summary:
-    """Read a numpy, torch, paddle or jax array once. `exact` reads all of it, however large."""
+def summarize(x: object, *, exact: bool = True) -> Summary:
+    """Read a numpy, torch, paddle or jax array once. `exact=False` samples a huge one."""
     return summarize_source(open_tensor(x), exact=exact)
 
 
 def summarize_source(
-    source: Source, *, exact: bool = False, cells: int = CELLS, facets: Index | None = None
+    source: Source, *, exact: bool = True, cells: int = CELLS, facets: Index | None = None
 ) -> Summary:
     summary = Summary(source.info, source.form)
     values, scattered = source.values, source.scattered
@@ -136,7 +142,12 @@ def summarize_source(
             summary.min = summary.max = summary.mean = summary.std = 0.0
             summary.finite = summary.zeros = unlisted
         return summary
-    summary.partial = size > EXACT_LIMIT and not exact
+    copies = 1
+    if size > HUGE and scattered is None and (one_copy := _without_repeats(values)) is not None:
+        values, copies, size = one_copy, size // one_copy.size, one_copy.size
+        note = f"It is {copies:,} copies of {format_shape(values.shape)}; the picture shows one."
+        summary.info = replace(source.info, note=note)
+    summary.partial = size > HUGE and not exact
     layout = choose_layout(values.shape, cells, None if scattered else facets)
     with np.errstate(all="ignore"):
         scan = Scan(values, layout, PARTIAL_SIZE if summary.partial else None)
@@ -154,12 +165,23 @@ def summarize_source(
     summary.kind, summary.finite, summary.zeros = scan.kind, moments.count, scan.zeros + unlisted
     summary.nan, summary.posinf, summary.neginf = scan.nan, scan.posinf, scan.neginf
     summary.masked = scan.masked
+    if copies > 1:
+        for name in ("finite", "zeros", "nan", "posinf", "neginf"):
+            setattr(summary, name, getattr(summary, name) * copies)
     if scattered is None:
         summary.first_nonfinite, summary.first_nan = scan.first_nonfinite, scan.first_nan
     elif scattered.locate is not None:
         summary.first_nonfinite = scan.first_nonfinite and scattered.locate(scan.first_nonfinite)
         summary.first_nan = scan.first_nan and scattered.locate(scan.first_nan)
     return summary
+
+
+def _without_repeats(values: Values) -> Array | None:
+    """What a broadcast tensor stores. Reading every copy could take hours."""
+    if type(values) is not np.ndarray:
+        return None
+    stored = values[tuple(slice(None if stride else 1) for stride in values.strides)]
+    return stored if stored.size < values.size else None
 
 
 def _bounded_excerpt(values: Values, size: int) -> Excerpt:

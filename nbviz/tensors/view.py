@@ -68,13 +68,13 @@ def tensor(
     facets: int | str | Sequence[int | str] | None = None,
     scale: ScaleOption = "auto",
     images: bool = False,
-    exact: bool = False,
+    exact: bool = True,
 ) -> TensorView | ContainerView:
     """Look at a tensor, a dict or list of tensors, or a `.npy`, `.npz` or `.safetensors` file.
 
     `names` names the axes. `facets` lists the axes, by number or name, that get a picture for
     each index. `scale` is "auto", "shared", "facet", "full" or `(low, high)`. `images` shows a
-    batch of images as images. `exact` reads all of a tensor, however large.
+    batch of images as images. `exact=False` reads only a sample of a tensor of over 2³⁰ elements.
     """
     if isinstance(names, str):
         names = names.replace(",", " ").split()

@@ -242,10 +242,10 @@ def test_a_large_card_needs_little_memory(dtype):
     assert peak_bytes(tensor(array)._repr_html_)[1] < 16e6
 
 
-def test_a_huge_memmap_is_read_in_part_and_says_so(tmp_path):
+def test_a_huge_memmap_can_be_read_in_part_and_says_so(tmp_path):
     array = np.memmap(tmp_path / "hole", np.float32, "w+", shape=(250_000, 100_000))
     array[-1, -1] = 7
-    summary, peak = peak_bytes(lambda: summarize(array))
+    summary, peak = peak_bytes(lambda: summarize(array, exact=False))
     assert peak < 16e6
     assert summary.partial
     assert summary.max == 7
@@ -254,15 +254,25 @@ def test_a_huge_memmap_is_read_in_part_and_says_so(tmp_path):
     assert "Partial" in card_html(summary, compact=True)
 
 
-def test_exact_reads_past_the_limit(monkeypatch, small_bands):
+def test_only_exact_false_reads_a_sample(monkeypatch, small_bands):
     small_bands(100)
-    monkeypatch.setattr(summary_module, "EXACT_LIMIT", 1000)
+    monkeypatch.setattr(summary_module, "HUGE", 1000)
     monkeypatch.setattr(summary_module, "PARTIAL_SIZE", 200)
     array = np.zeros(5000)
     array[2500] = np.nan
-    assert (summarize(array).partial, summarize(array).nan) == (True, 0)
-    assert "not read" in card_html(summarize(array))
-    assert tensor(array, exact=True).summary.first_nonfinite == (2500,)
+    sampled = tensor(array, exact=False).summary
+    assert (sampled.partial, sampled.nan) == (True, 0)
+    assert "not read" in card_html(sampled)
+    for summary in (summarize(array), tensor(array).summary, tensor([array]).summaries["[0]"]):
+        assert (summary.partial, summary.first_nan) == (False, (2500,))
+
+
+def test_a_huge_broadcast_is_read_once_and_counted_whole():
+    stored = np.array([[0], [np.nan], [3], [5]], np.float32)
+    summary = summarize(np.broadcast_to(stored, (10**6, 4, 10**6)))
+    assert (summary.nan, summary.zeros, summary.count) == (10**12, 10**12, 4 * 10**12)
+    assert (summary.mean, summary.first_nan) == (pytest.approx(8 / 3), (0, 1, 0))
+    assert "copies of 1×4×1" in card_html(summary)
 
 
 @pytest.mark.parametrize("shape", [(), (5,), (40, 40), (600, 1000), (8,) * 6])

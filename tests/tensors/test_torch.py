@@ -189,7 +189,7 @@ def test_a_real_tensor_can_be_read_inside_a_transform(x):
 
 def test_a_scalar_expanded_to_forty_billion():
     summary = summarize(torch.tensor(2.5).expand(200_000, 200_000))
-    assert (summary.min, summary.mean, summary.partial) == (2.5, 2.5, True)
+    assert (summary.min, summary.mean, summary.count) == (2.5, 2.5, 4 * 10**10)
 
 
 @pytest.fixture

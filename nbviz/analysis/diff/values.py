@@ -223,6 +223,8 @@ def _comparable_cells(old: Summary, new: Summary) -> tuple[Array, Array] | None:
     first, second = old.overview, new.overview
     if first is None or second is None or first.blank is not None or second.blank is not None:
         return None
+    if first.layout != second.layout:
+        return None
     cells = _numbers(first.cells), _numbers(second.cells)
     if first.layout.steps == (1, 1, 1):
         return cells
