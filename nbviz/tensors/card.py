@@ -48,7 +48,7 @@ def card_body(
     if picture is None:
         picture, is_table = _picture(summary, names, scale, compact=False)
     figures = _figures(summary, is_table, pooled=is_ours, width=256)
-    parts = [picture, f'<div style="max-width:340px">{figures}</div>']
+    parts = [picture, f'<div style="min-width:0;max-width:340px">{figures}</div>']
     body = markup.row([part for part in parts if part], 24, "flex-start")
     return f'{_header(summary, title)}<div style="margin-top:8px">{body}</div>{_values(summary)}'
 
@@ -71,7 +71,7 @@ def _located(text: str, count: int, first: Index | None) -> str:
     return markup.warning(text)
 
 
-def bars(histogram: Histogram, width: int, height: int) -> str:
+def bars(histogram: Histogram, width: int, height: int, style: str) -> str:
     """A histogram as a picture. No bin that holds a value is empty to the eye."""
     counts = histogram.counts
     sides = [2 * bool(count) for count in (histogram.below, histogram.above)]
@@ -89,7 +89,7 @@ def bars(histogram: Histogram, width: int, height: int) -> str:
     step = width / slots
     flip = f"matrix({step:.4g} 0 0 -1 {step / 2:.4g} {height})"
     group = f"<g transform='{flip}' stroke-width='.88'>{body}</g>"
-    return markup.svg_image(group, width, height, "histogram")
+    return markup.svg_image(group, width, height, "histogram", style)
 
 
 def _header(summary: Summary, title: str) -> str:
@@ -136,8 +136,9 @@ def _figures(summary: Summary, is_table: bool, *, pooled: bool, width: int) -> s
         digits = digits_between(histogram.low, histogram.high)
         low, high = (format_number(end, digits) for end in (histogram.low, histogram.high))
         labels = [low, "sampled" if histogram.sampled else "", high]
-        html = bars(histogram, width, 56) + markup.axis_labels(labels, width)
-        html = f'<div style="width:{width}px;margin:4px 0">{html}</div>'
+        html = bars(histogram, width, 56, markup.narrowing(56))
+        html += markup.axis_labels(labels, width)
+        html = f'<div style="width:{width}px;max-width:100%;margin:4px 0">{html}</div>'
     if summary.count > 1:
         html += _statistics(summary)
     return html + markup.note(" ".join(_notes(summary, pooled)))

@@ -50,6 +50,11 @@ def format_number(value: complex, digits: int = 3) -> str:
     return "−" + text[1:] if text[0] == "-" else text
 
 
+def whole_if_exact(value: float) -> float:
+    """An `int` where that claims no digit that the float lacks."""
+    return int(value) if abs(value) < 2**53 and value == int(value) else value
+
+
 def digits_between(low: float, high: float) -> int:
     """Enough significant digits to tell apart the values from `low` to `high`."""
     if not 0 < high - low < math.inf:

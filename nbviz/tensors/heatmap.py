@@ -14,12 +14,12 @@ from PIL import Image
 from nbviz.tensors import colors, markup
 from nbviz.tensors.colors import Scale
 from nbviz.tensors.formatting import digits_between, format_number
-from nbviz.tensors.layout import Layout
+from nbviz.tensors.layout import MAX_FACETS, Layout
 from nbviz.tensors.painting import Painting
 from nbviz.tensors.source import Array, Index
 
 _PALETTE = b"".join(colors.PALETTE)
-_MAX_RINGS = 4
+MAX_RINGS = 4
 _GAP = 6
 _LINE = 13
 _DIGIT = 6.8
@@ -29,7 +29,7 @@ _DIGIT = 6.8
 def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool) -> str:
     facets, rows, columns = layout.grid
     rooms = ((256, 192), (288, 256)) if compact else ((512, 256), (512, 320))
-    room = rooms[facets > 1]
+    room = rooms[facets > 1] if facets <= MAX_FACETS else (rooms[1][0], rooms[1][0])
     captions = _captions(painting, layout) if facets > 1 else [[]]
     longest = max((len(line) for caption in captions for line in caption), default=0)
     caption_width = round(_DIGIT * longest)
@@ -53,7 +53,9 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
     if min(cell) < 8:
         body += _rings(painting.colors, corners, cell)
     full_width, full_height = across * pitch_x - _GAP, down * pitch_y - _GAP
-    picture = markup.svg_image(body, full_width, full_height, "heat map")
+    # Beside labels of rows, a picture that lacks room keeps its height.
+    style = markup.narrowing(full_height if facets == 1 else None)
+    picture = markup.svg_image(body, full_width, full_height, "heat map", style)
 
     facet_name, row_name, column_name = (axis_title(group, names) for group in layout.groups)
     side = ""
@@ -73,8 +75,9 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
     bar = _color_bar(painting.scales[0], full_height) if len(painting.scales) == 1 else ""
     beside, under = ("", bar and _color_strip(painting.scales[0])) if compact else (bar, "")
     return (
-        f'<div style="display:flex;column-gap:6px">{side}'
-        f"<div>{picture}{below}{under}{legend(painting)}</div>{beside}</div>"
+        f'<div style="display:flex;column-gap:6px;max-width:100%">{side}'
+        f'<div style="min-width:0">{picture}{below}{under}{legend(painting.legend)}</div>'
+        f"{beside}</div>"
     )
 
 
@@ -89,15 +92,17 @@ def facet_label(layout: Layout, facet: int) -> str:
     """The place of a facet of the picture, or the range of places that it pools."""
     step = layout.steps[0]
     first, last = facet * step, min((facet + 1) * step, layout.sizes[0]) - 1
-    places = (layout.facet_index(at) for at in sorted({first, last}))
-    return "–".join(",".join(map(str, place)) for place in places)
+    spans = list(zip(layout.facet_index(first), layout.facet_index(last), strict=True))
+    while len(spans) > 1 and spans[-1] == (0, layout.shape[layout.groups[0][len(spans) - 1]] - 1):
+        spans.pop()  # As in an index, last axes that are taken whole are left out.
+    return ",".join(str(low) if low == high else f"{low}–{high}" for low, high in spans)
 
 
-def legend(painting: Painting) -> str:
+def legend(names: dict[int, str]) -> str:
     chips = [
         f'<span><span style="display:inline-block;width:9px;height:9px;border:{markup.BORDER};'
         f'background-color:{colors.css(color)}"></span>&nbsp;{name}</span>'
-        for color, name in painting.legend.items()
+        for color, name in names.items()
     ]
     return (
         f'<div style="font-size:11px;max-width:300px">{markup.row(chips, 8)}</div>' if chips else ""
@@ -118,7 +123,7 @@ def _facets_across(layout: Layout, width: int, height: int) -> int:
     if layout.steps[0] == 1 and len(axes) > 1 and 3 <= layout.shape[axes[-1]] <= 5:
         return layout.shape[axes[-1]]
     return max(
-        range(1, min(facets, 4) + 1),
+        range(1, min(facets, 4 if facets <= MAX_FACETS else 8) + 1),
         key=lambda across: min(width / across / columns, height / -(-facets // across) / rows),
     )
 
@@ -138,6 +143,7 @@ def _captions(painting: Painting, layout: Layout) -> list[list[str]]:
         for caption, scale in zip(captions, painting.scales, strict=True):
             low, high = _ends(scale)
             ends = [f"±{high}"] if scale.low == -scale.high else [f"{low}…", high]
+            ends = ends if scale.reach else ["0"]
             caption += ends if len(low + high) > 12 else ["".join(ends)]
     return captions
 
@@ -165,19 +171,27 @@ def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, fl
     _, rows, columns = painted.shape
     rings = []
     for color, count in enumerate(counts):
-        if not 0 < count <= _MAX_RINGS:
+        if not 0 < count <= MAX_RINGS:
             continue
         alike = counts[max(0, color - 6) : min(color + 7, colors.UNDER)]
         if color >= colors.UNDER or sum(alike) == count:
-            stroke = colors.PALETTE[color][:3].hex()
             at = -1
             for _ in range(count):
                 at = flat.index(color, at + 1)
                 facet, row, column = at // (rows * columns), at // columns % rows, at % columns
                 x = corners[facet][0] + (column + 0.5) * cell[0]
                 y = corners[facet][1] + (row + 0.5) * cell[1]
-                rings.append(f"<circle cx='{x:.1f}' cy='{y:.1f}' r='7' stroke='#{stroke}'/>")
-    return f"<g fill='none' stroke-width='2.5'>{''.join(rings)}</g>" if rings else ""
+                rings.append((x, y, color))
+    return circles(rings)
+
+
+def circles(rings: Sequence[tuple[float, float, int]]) -> str:
+    """A ring at each place, in its colour."""
+    drawn = "".join(
+        f"<circle cx='{x:.1f}' cy='{y:.1f}' r='7' stroke='#{colors.PALETTE[color][:3].hex()}'/>"
+        for x, y, color in rings
+    )
+    return drawn and f"<g fill='none' stroke-width='2.5'>{drawn}</g>"
 
 
 def _ends(scale: Scale) -> tuple[str, str]:

@@ -13,6 +13,8 @@ from nbviz.tensors.source import Box, Index
 BAND = 1 << 18
 """Elements read at a time: few enough to stay in the processor's cache."""
 MAX_FACETS = 16
+MAX_IMAGE_FACETS = 64
+CHANNELS = (1, 3, 4)
 
 Triple = tuple[int, int, int]
 
@@ -103,13 +105,33 @@ def choose_layout(shape: Index, cells: int, facets: Index | None = None) -> Layo
         rest = tuple(axis for axis in axes if axis not in facets)
         groups = (tuple(axis for axis in facets if axis in axes), rest[:-1], rest[-1:])
     count, rows, columns = _sizes(shape, groups)
-    facet_step = _ceil_div(count, min(MAX_FACETS, cells))
+    facet_step = _facet_step([shape[axis] for axis in groups[0]], min(MAX_FACETS, cells))
+    if facet_step > 1 and cells >= MAX_IMAGE_FACETS**2 and _is_image_batch(shape, groups):
+        facet_step = _ceil_div(shape[0], MAX_IMAGE_FACETS) * (count // shape[0])
     budget = cells // _ceil_div(count, facet_step)
     side = math.isqrt(budget)
     # An axis that needs less than its share leaves the rest to the other, up to a point.
     row_step = _ceil_div(rows, min(max(side, budget // columns), 2 * side, 128))
     column_step = _ceil_div(columns, min(max(side, budget // rows), 2 * side))
     return Layout(shape, groups, (facet_step, row_step, column_step))
+
+
+def _facet_step(dims: list[int], most: int) -> int:
+    """How many facets to pool, so that none has the end of a sample and the start of the next."""
+    for at, dim in enumerate(dims):
+        if dim > most:
+            parts = max(part for part in range(1, most + 1) if at == 0 or dim % part == 0)
+            return _ceil_div(dim, parts) * math.prod(dims[at + 1 :])
+        most //= dim
+    return 1
+
+
+def _is_image_batch(shape: Index, groups: tuple[Index, Index, Index]) -> bool:
+    facets, rows, columns = groups
+    if len(shape) != 4 or facets[0] != 0 or len(rows) != 1:
+        return False
+    channels = math.prod(shape[axis] for axis in facets[1:])
+    return channels in CHANNELS and min(shape[axis] for axis in rows + columns) >= 16
 
 
 def _natural_groups(shape: Index, axes: Index) -> tuple[Index, Index, Index]:

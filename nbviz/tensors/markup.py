@@ -8,22 +8,30 @@ from html import escape
 MUTED = "opacity:.7"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px"
 BORDER = "1px solid rgba(128,140,160,0.35)"
-FONT = "font-family:system-ui,sans-serif;font-size:12px;line-height:1.5;text-align:left"
+FONT = (
+    "font-family:system-ui,sans-serif;font-size:12px;line-height:1.5;text-align:left;"
+    "overflow-wrap:normal"
+)
 UNTHEMED = "background:none;padding:0"
 """Undoes what Jupyter does to `code` and `pre`."""
-
-PICTURE = "display:block;margin:0;max-width:none"
-"""A picture that shrank would no longer match the labels beside it."""
 
 _PILL = "padding:1px 8px;border-radius:9px;background-color:"
 _MAX_LABEL = 120
 
 
 def user_text(text: str) -> str:
-    """Text that is not ours. MathJax leaves `code` alone."""
-    if len(text) > _MAX_LABEL:
-        text = f"{text[: _MAX_LABEL // 2]}…{text[-_MAX_LABEL // 2 :]}"
-    return f'<code style="{UNTHEMED};font-size:12px">{escape(text)}</code>'
+    """A label that is not ours. MathJax leaves `code` alone."""
+    return f'<code style="{UNTHEMED};font-size:12px">{escape(shortened(text))}</code>'
+
+
+def wrapping_text(text: str) -> str:
+    """Text that is not ours, whole, on as many lines as it needs."""
+    style = f"{UNTHEMED};font-size:12px;white-space:pre-wrap;overflow-wrap:anywhere"
+    return f'<code style="{style}">{escape(text)}</code>'
+
+
+def shortened(text: str, most: int = _MAX_LABEL) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
 
 
 def muted(html: str) -> str:
@@ -63,7 +71,7 @@ def grid(cells: list[str], columns: int, style: str) -> str:
 
 def axis_labels(labels: list[str], width: int) -> str:
     """Labels spread along the bottom of a picture."""
-    style = f"display:inline-flex;flex-wrap:wrap;column-gap:8px;min-width:{width}px"
+    style = f"display:flex;flex-wrap:wrap;column-gap:8px;width:{width}px;max-width:100%"
     first, middle, last = labels
     # The last stays at the right end when it wraps.
     spans = f'<span style="flex-grow:1">{first}</span><span>{middle}</span>'
@@ -85,11 +93,16 @@ def frame(body: str) -> str:
     return f'<div class="nbviz-tensor" style="{style}">{body}</div>'
 
 
-def svg_image(body: str, width: int, height: int, alt: str) -> str:
+def narrowing(height: int | None) -> str:
+    """The style of a picture that fits its room, at this height or else in proportion."""
+    return f"max-width:100%;height:{'auto' if height is None else f'{height}px'}"
+
+
+def svg_image(body: str, width: int, height: int, alt: str, style: str) -> str:
     """An SVG picture. `body` quotes with `'`, and holds none of the user's text."""
     svg = f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}'>{body}</svg>"
     url = svg.replace("#", "%23").replace("<", "%3C").replace(">", "%3E")
     return (
-        f'<img alt="{alt}" width="{width}" height="{height}" style="{PICTURE}" '
-        f'src="data:image/svg+xml,{url}">'
+        f'<img alt="{alt}" width="{width}" height="{height}" '
+        f'style="display:block;margin:0;{style}" src="data:image/svg+xml,{url}">'
     )

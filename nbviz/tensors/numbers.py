@@ -37,7 +37,7 @@ def number_table(
 ) -> str:
     facets, rows, columns = layout.sizes
     cells, longest = _cells(items.transpose(layout.order).reshape(-1), painting)
-    room = 288 if compact else 800
+    room = 240 if compact else 800
     if facets > 1:
         room -= round(_CHARACTER * len(facet_label(layout, facets - 1)))
     across = max(1, int((room - _LABEL) // (longest * _CHARACTER + _PADDING)))
@@ -57,7 +57,7 @@ def number_table(
     titles = zip(("facets", "rows", "columns"), layout.groups, strict=True)
     axes = " · ".join(f"{title}: {axis_title(group, names)}" for title, group in titles if group)
     body = markup.row(tables, 16, "flex-start") + markup.note(axes)
-    return f'<div style="max-width:800px">{body}</div>'
+    return f'<div style="min-width:0;max-width:800px">{body}</div>'
 
 
 def _vector(cells: list[str], across: int) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbviz.tensors import colors
 from nbviz.tensors.colors import Scale, ScaleOption
-from nbviz.tensors.formatting import format_number
+from nbviz.tensors.formatting import format_number, whole_if_exact
 from nbviz.tensors.source import Array
 from nbviz.tensors.summary import Overview, Summary
 
@@ -55,6 +55,17 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
         if option == "auto" and 0.9 * summary.finite < summary.zeros:
             # Among zeros, what matters most is where the other values are.
             painted[(painted == colors.ZERO) & (cells != 0)] = colors.FAINT
+        if summary.kind == "int":
+            scales = [
+                replace(scale, low=whole_if_exact(scale.low), high=whole_if_exact(scale.high))
+                for scale in scales
+            ]
+        if low is not None and not isinstance(option, tuple):
+            only = low if low == high else None if any(scale.reach for scale in scales) else 0
+            if only is not None:  # One value has a colour, and needs no scale.
+                with np.errstate(all="ignore"):
+                    color = Scale.between(only, only).paint(np.array([only], np.float64)).item()
+                names[color], scales = format_number(only), []
         names |= {
             colors.FAINT: "small, not zero",
             colors.NAN: "NaN",

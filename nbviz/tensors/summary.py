@@ -16,6 +16,7 @@ from nbviz.tensors.formatting import (
     format_number,
     format_shape,
     own_precision,
+    whole_if_exact,
 )
 from nbviz.tensors.histogram import Histogram, make_histogram
 from nbviz.tensors.layout import BAND, Layout, choose_layout
@@ -217,6 +218,8 @@ def statistics(summary: Summary) -> dict[str, str]:
     if low is None or high is None or mean is None or std is None:
         return {}
     digits = digits_between(low, high)
+    if summary.kind == "int":
+        mean = whole_if_exact(mean)
     return {
         "min": format_number(low, digits),
         "max": format_number(high, digits),

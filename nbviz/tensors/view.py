@@ -19,8 +19,6 @@ from nbviz.tensors.card import card_body, problems
 from nbviz.tensors.colors import SCALE_NAMES, ScaleOption
 from nbviz.tensors.containers import (
     Contents,
-    contents_html,
-    contents_text,
     field_names,
     is_container,
     read_contents,
@@ -33,6 +31,7 @@ from nbviz.tensors.images import image_axes, images_html
 from nbviz.tensors.indexing import basic_parts, kept_axes
 from nbviz.tensors.source import Index, Source
 from nbviz.tensors.summary import CELLS, Summary, summarize_source
+from nbviz.tensors.table import contents_html, contents_text
 from nbviz.tensors.text import tensor_text
 
 MAX_CARD_BYTES = 40_000

@@ -174,7 +174,7 @@ def test_items_become_the_sections_that_users_expect(tmp_path):
     expected = ["net.onnx", "net.onnx (2)", "x.npy", "Tensor", "Tensors"]
     assert headings(nbviz.report(listed, path)) == expected
     assert headings(nbviz.report({"a": x, 2: ["caption", x]}, path)) == ["a", "2"]
-    assert headings(nbviz.report({f"w{i}": x for i in range(17)}, path)) == ["Tensors"]
+    assert headings(nbviz.report({f"w{i}": x for i in range(17)}, path, title="T")) == ["Tensors"]
     assert "<script>" not in path.read_text()
 
 
@@ -237,7 +237,8 @@ def test_users_text_stays_text(tmp_path, visit):
     program.notes.append(HOSTILE)
     parts = [HOSTILE, program, nbviz.diff(nbviz.Program(), program), {HOSTILE: np.ones(2)}]
     for values in (True, False):
-        path = nbviz.report({HOSTILE: parts}, tmp_path / "r.html", title=HOSTILE, values=values)
+        items = {HOSTILE: parts, "More": {"note": HOSTILE}}
+        path = nbviz.report(items, tmp_path / "r.html", title=HOSTILE, values=values)
         page = visit(path)
         assert page.title() == HOSTILE
         for place in ("h1", "#section-1 > h2", ".report > nav a", "p.text", ".table td"):

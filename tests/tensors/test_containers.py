@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from nbviz import NbvizError
-from nbviz.tensors import containers, summarize, summary_line, tensor
+from nbviz.tensors import containers, summarize, summary_line, table, tensor
 
 
 def test_a_checkpoint_is_one_table():
@@ -49,7 +49,7 @@ def test_cycles_and_deep_nesting_end():
 
 
 def test_a_long_table_keeps_its_warnings_and_says_what_it_leaves_out(monkeypatch):
-    monkeypatch.setattr(containers, "MAX_ROWS", 5)
+    monkeypatch.setattr(table, "MAX_ROWS", 5)
     monkeypatch.setattr(containers, "MAX_ITEMS", 20)
     items = [np.ones(2)] * 30
     items[15] = np.array([1, np.nan])

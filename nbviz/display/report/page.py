@@ -64,6 +64,8 @@ def report_html(items: object, title: str | None, values: bool) -> str:
             chapters.append(_Chapter(heading, section.level, parts))
     if title is None:
         title = chapters[0].heading if len(chapters) == 1 and chapters[0].heading else "Report"
+    if len(chapters) == 1 and chapters[0].heading == str(title):
+        chapters = [chapters[0]._replace(heading=None)]
     body = _macros().report(str(title), _told_apart(chapters), values)
     script = markup.viewer_script() if drawer.graphs else Markup()
     return markup.page(str(title), body + script)
@@ -106,7 +108,7 @@ class _Drawer:
             return self._graph(graph_of(item, values=self._values))
         view = item if isinstance(item, Summary | TensorView | ContainerView) else tensor(item)
         name = "Tensors" if isinstance(view, ContainerView) else "Tensor"
-        html = Markup(view._repr_html_()) if self._values else _macros().table(_shapes(view))
+        html = Markup(view._repr_html_()) if self._values else _without_values(view)
         return _Part(item.name if isinstance(item, Path) else name, _macros().tensors(html))
 
     def _graph(self, graph: Graph) -> _Part:
@@ -137,7 +139,7 @@ def _read_weights(source: Program | Diff) -> None:
             _ = var.summary
 
 
-def _shapes(view: Summary | TensorView | ContainerView) -> Table:
+def _without_values(view: Summary | TensorView | ContainerView) -> Any:
     """All that a report without values says of tensors."""
     if isinstance(view, ContainerView):
         summaries = view.summaries
@@ -145,4 +147,7 @@ def _shapes(view: Summary | TensorView | ContainerView) -> Table:
         summary = view.summary if isinstance(view, TensorView) else view
         summaries = {summary.info.kind: summary}
     rows = [(name, item.dtype, format_shape(item.shape)) for name, item in summaries.items()]
-    return Table(plural(len(rows), "tensor"), "values left out", ("Name", "dtype", "Shape"), rows)
+    if not rows:
+        return _macros().text("Its values are left out.")
+    title = plural(len(rows), "tensor")
+    return _macros().table(Table(title, "values left out", ("Name", "dtype", "Shape"), rows))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ MOST_CARDS = 16
 DEEPEST_HEADING = 6
 MOST_NESTING = 32
 _FILE_ENDINGS = (".onnx", ".pdmodel", ".json", "__model__", *TENSOR_SUFFIXES)
+_PATH_START = re.compile(r"(~|\.{1,2}|[A-Za-z]:)?[/\\]")
 _VIEWS = (Summary, TensorView, ContainerView)
 _DATA = (*_VIEWS, Mapping, list, tuple, int, float, complex)
 
@@ -50,7 +52,7 @@ def _fill(section: Section, content: object, level: int, nesting: int) -> list[S
     """The section with its content, followed by its subsections at `level`."""
     sections = [section]
     for part in _parts(content, nesting):
-        if isinstance(part, Mapping) and _holds_parts(part):
+        if isinstance(part, Mapping) and (_holds_parts(part) or _lists_files(part)):
             sections += _headed(part, min(level, DEEPEST_HEADING), nesting + 1)
         else:
             sections[-1].items.append(_sorted(part))
@@ -94,13 +96,35 @@ def _is_table(items: Mapping[object, object] | Sequence[object]) -> bool:
     return is_data and not _holds_text(members) and not _holds_parts(items)
 
 
+def _lists_files(entries: Mapping[object, object]) -> bool:
+    """Among numbers, as in a run's settings, the name of a missing file is just a value."""
+    values = entries.values()
+    return all(isinstance(value, str) for value in values) and any(map(_reads_as_path, values))
+
+
 def _names_file(item: object) -> bool:
-    is_named_so = isinstance(item, str) and item.lower().endswith(_FILE_ENDINGS)
-    return is_named_so and os.path.isfile(os.path.expanduser(str(item)))
+    return _ends_as_file(item) and os.path.isfile(os.path.expanduser(str(item)))
+
+
+def _ends_as_file(item: object) -> bool:
+    return isinstance(item, str) and item.lower().endswith(_FILE_ENDINGS)
+
+
+def _reads_as_path(item: object) -> bool:
+    """A sentence may end in the name of a file too, and so may a link."""
+    text = str(item)
+    if not _ends_as_file(item) or "://" in text or "\n" in text:
+        return False
+    return " " not in text or bool(_PATH_START.match(text)) or os.path.isdir(os.path.dirname(text))
 
 
 def _sorted(item: object) -> tuple[Kind, object]:
     if isinstance(item, str) and not _names_file(item):
+        if _reads_as_path(item):
+            raise NbvizError(
+                f"cannot read {item}: there is no such file."
+                f" To show the name as text, put it in a sentence, such as {f'From {item}'!r}"
+            )
         return "text", item
     if isinstance(item, str | os.PathLike):
         return "tensors" if is_tensor_file(Path(item)) else "graph", Path(item)
