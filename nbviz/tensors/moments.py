@@ -112,7 +112,7 @@ def _mean_and_square(values: Array) -> tuple[float, float]:
     tail = values[body:]
     total, squares = float(tail.dot(_ONES[: tail.size])), float(tail.dot(tail))
     if body:
-        rows = values[:body].reshape(-1, _DOT)
-        total += float(np.vecdot(rows, _ONES).sum())
-        squares += float(np.vecdot(rows, rows).sum())
+        rows = values[:body].reshape(-1, 1, _DOT)  # A dot product for each.
+        total += float((rows @ _ONES).sum())
+        squares += float((rows @ rows.swapaxes(1, 2)).sum())
     return total / values.size, squares / values.size

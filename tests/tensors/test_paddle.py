@@ -1,8 +1,9 @@
 import numpy as np
-import paddle
 import pytest
 
 from nbviz.tensors import summarize, tensor
+
+paddle = pytest.importorskip("paddle")
 
 VALUES = np.array([[0, 1.5, -2], [4, 0, 0.25]], np.float32)
 

@@ -35,6 +35,7 @@ _IN_NUMPY = {
 _IN_ML_DTYPES = {
     getattr(torch, name) for name in dir(torch) if name.startswith(("bfloat", "float8"))
 }
+_MOST_AXES = getattr(np, "MAXDIMS", 64)  # Only numpy 1 has the name.
 _READABLE = {*_IN_NUMPY, *_IN_ML_DTYPES, torch.complex32}
 
 
@@ -71,6 +72,8 @@ def _open(x: Any, info: Info) -> Source:
     elif x.dtype not in _READABLE:
         info.absent = "PyTorch cannot convert this dtype to numbers."
         return Source(info)
+    elif x.dim() > _MOST_AXES:
+        info.absent = "It has more axes than numpy allows."
     elif x.layout == torch.strided:
         if info.nbytes and _outruns_storage(x) and not x._is_zerotensor():
             info.absent = "Its storage has been freed."
