@@ -6,17 +6,21 @@
  * - `data-height`, a CSS length
  * - `data-page`, if it fills the page and may take the wheel
  * - `data-widget`, the key of its widget's model
- * - `data-anchor`, a name under which the page's address carries the selected op
+ * - `data-output`, which tells this output from others of the same widget
+ * - `data-anchor`, a name under which the page's address carries the view
  */
 
-import { html } from "./dom";
-import { LINK_ADDED, links } from "./models";
+import { followAddress } from "./address";
+import { html, svg } from "./dom";
+import { hearPage } from "./keys";
+import { LINK_ADDED, type Link, linkOf } from "./models";
 import { unpack, type View } from "./scene";
 import { Shelf } from "./shelf";
 import { Viewer } from "./viewer";
 
 declare const STYLES: string;
 
+const PREFERRED_WIDTH = 1000;
 const DARK_SYSTEM = "(prefers-color-scheme: dark)";
 
 function isDarkPage(): boolean {
@@ -37,41 +41,40 @@ function followTheme(viewer: Viewer, signal: AbortSignal): void {
   apply();
 }
 
-function followWidget(viewer: Viewer, key: string, signal: AbortSignal): void {
-  let isWatching = false;
+function followWidget(viewer: Viewer, signal: AbortSignal, shown: { link?: Link }): void {
+  let watched: Link | undefined;
   const attach = () => {
-    const link = links().get(key);
-    if (!link || (isWatching && link === viewer.link)) return;
+    const { link } = viewer;
+    if (!link || link === watched) return;
+    watched = link;
+    link.watch((isPointing) => {
+      const view = link.view();
+      viewer.show(view);
+      if (isPointing) viewer.point(viewer.graph.opWithId(view.selected));
+    }, signal);
     // JupyterLab detaches cells as they scroll away; coming back is no news from Python.
-    const isNew = link !== viewer.link;
-    [viewer.link, isWatching] = [link, true];
-    viewer.onChange = (view) => link.push(view);
-    link.watch(() => viewer.show(link.view()), signal);
-    if (isNew) viewer.show(link.view());
+    if (link !== shown.link) viewer.show(link.view());
+    shown.link = link;
   };
+  viewer.onChange = (view) => viewer.link?.push(view);
   window.addEventListener(LINK_ADDED, attach, { signal });
   attach();
 }
 
-function followAddress(viewer: Viewer, anchor: string, signal: AbortSignal): void {
-  const apply = () => {
-    const op = viewer.graph.opWithId(new URLSearchParams(location.hash.slice(1)).get(anchor));
-    if (!op) return;
-    viewer.go(op);
-    viewer.element.scrollIntoView({ block: "center" });
-  };
-  viewer.onChange = ({ selected }: View) => {
-    const fragment = selected === null ? anchor : new URLSearchParams({ [anchor]: selected });
-    history.replaceState(null, "", `#${fragment}`);
-  };
-  window.addEventListener("hashchange", apply, { signal });
-  apply();
+/** The kernel is not told when the user clears a cell's outputs. */
+function reportClearing(element: Element, key: string, output: string, signal: AbortSignal) {
+  const area = element.closest(".jp-OutputArea");
+  if (!area?.matches(".jp-Cell-outputArea")) return;
+  const report = () => area.isConnected && linkOf(area, key)?.release?.(output);
+  signal.addEventListener("abort", () => setTimeout(report));
 }
 
 class GraphElement extends HTMLElement {
   private viewer?: Promise<Viewer>;
   /** Ends all that the page holds of this element, so that a removed output is freed. */
   private connection?: AbortController;
+  /** The link whose view has been taken over. */
+  private readonly shown: { link?: Link } = {};
 
   async connectedCallback(): Promise<void> {
     this.connection = new AbortController();
@@ -84,10 +87,13 @@ class GraphElement extends HTMLElement {
     observer.observe(viewer.camera.surface);
     signal.addEventListener("abort", () => observer.disconnect());
     followTheme(viewer, signal);
-    const { widget, anchor } = this.dataset;
-    if (widget) followWidget(viewer, widget, signal);
+    const { widget, output, anchor } = this.dataset;
+    if ("page" in this.dataset) hearPage(viewer, signal);
+    if (widget) followWidget(viewer, signal, this.shown);
+    if (widget && output) reportClearing(this, widget, output, signal);
     // A page inside a frame, as in JupyterLab's HTML viewer, has no address of its own.
-    if (anchor && /^(file|https?):$/.test(location.protocol)) followAddress(viewer, anchor, signal);
+    if (anchor && /^(file|https?):$/.test(location.protocol))
+      followAddress(viewer, anchor, this.firstView, signal);
     this.dataset.state = "ready";
   }
 
@@ -95,17 +101,27 @@ class GraphElement extends HTMLElement {
     this.connection?.abort();
   }
 
+  private get firstView(): View {
+    return JSON.parse(this.dataset.view ?? "");
+  }
+
   private async start(): Promise<Viewer> {
     const scene = await unpack(this.dataset.scene ?? "", new Shelf(() => this.dataset.shelf ?? ""));
     const viewer = new Viewer(scene, "page" in this.dataset);
     viewer.element.style.height = this.dataset.height ?? "";
+    viewer.findLink = () => linkOf(this, this.dataset.widget ?? "");
+    // The viewer has no width of its own. This asks a parent that fits its content, such as an
+    // HBox, for one, and like an image it gives way where there is less.
+    const strut = svg("svg", { width: PREFERRED_WIDTH, height: 0, "aria-hidden": "true" });
+    strut.style.cssText = "display:block;max-width:100%";
     // The slot holds the picture, which is what gets printed.
     this.attachShadow({ mode: "open" }).append(
       html("style", {}, STYLES),
+      strut,
       viewer.element,
       html("slot"),
     );
-    viewer.show(JSON.parse(this.dataset.view ?? ""), true);
+    viewer.show(this.firstView, true);
     return viewer;
   }
 }

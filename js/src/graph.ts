@@ -68,6 +68,12 @@ export class Graph {
     return index === NONE ? undefined : this.opTarget(index);
   }
 
+  /** An op or else a box, such as a group or an input. */
+  targetWithId(id: string | null): Target | undefined {
+    const node = id ? this.nodeWithId(id) : undefined;
+    return this.opWithId(id) ?? (node === undefined ? undefined : this.nodeTarget(node));
+  }
+
   nodeTarget(node: number): Target {
     return { node, op: this.scene.nodes[node].op };
   }

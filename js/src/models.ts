@@ -6,18 +6,34 @@ export interface Link {
   view(): View;
   /** Tell Python what the user did. */
   push(view: View): void;
-  /** Hear what Python did, until the signal aborts. */
-  watch(listener: () => void, signal: AbortSignal): void;
-  /** Rejects when Python has an error to report; stays pending while the kernel is busy or gone. */
+  /** Hear what Python did, until the signal aborts. `isPointing` if it has set the selection. */
+  watch(listener: (isPointing: boolean) => void, signal: AbortSignal): void;
+  /** Rejects when Python has an error to report; stays pending while the kernel is busy. */
   ask<Reply>(request: object): Promise<Reply>;
   /** Whether every request ends in a reply or an error, however long it takes. */
   alwaysAnswers?: true;
+  /** False for good once the kernel is gone, or the widget closed. */
+  isLive(): boolean;
+  /** The id of the kernel, where the page tells. */
+  kernel?: string;
+  /** Tell Python that the output of this `data-output` has been removed, unless a copy remains. */
+  release?(output: string): void;
 }
 
 export const LINK_ADDED = "nbviz-link-added";
+/** nbviz's JupyterLab extension gives each notebook this attribute, with the id of its kernel. */
+export const KERNEL_ATTRIBUTE = "data-nbviz-kernel";
 
 export function links(): Map<string, Link> {
   const page = globalThis as { nbvizLinks?: Map<string, Link> };
   page.nbvizLinks ??= new Map();
   return page.nbvizLinks;
+}
+
+/** A copy of a notebook has the same keys as the original, but not its kernel. */
+export function linkOf(element: Element, key: string): Link | undefined {
+  const link = links().get(key);
+  const kernel = element.closest(`[${KERNEL_ATTRIBUTE}]`)?.getAttribute(KERNEL_ATTRIBUTE);
+  const isForeign = link?.kernel && typeof kernel === "string" && kernel !== link.kernel;
+  return link?.isLive() && !isForeign ? link : undefined;
 }

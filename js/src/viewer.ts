@@ -4,9 +4,11 @@ import { Details } from "./details";
 import { button, clamp, html, svg, withCommas } from "./dom";
 import { Drawing } from "./drawing";
 import { type Format, save } from "./export";
+import { keepFocus, noteFocus } from "./focus";
 import { Geometry } from "./geometry";
 import { Graph, ROOT, type Target } from "./graph";
 import { listen } from "./input";
+import { listenToKeys } from "./keys";
 import { Minimap } from "./minimap";
 import type { Link } from "./models";
 import { animateFrom } from "./motion";
@@ -25,17 +27,19 @@ export class Viewer implements Controls {
   readonly camera: Camera;
   readonly search: Search;
   readonly picker: OverlayPicker;
-  link: Link | undefined;
+  readonly details = new Details(this);
+  selected?: Target;
+  traced?: Trace;
+  /** Looked up each time, because a kernel comes and goes. */
+  findLink?: () => Link | undefined;
   /** Called when the user has changed the view. */
   onChange?: (view: View) => void;
   private readonly geometry: Geometry;
   private readonly drawing: Drawing;
   private readonly minimap: Minimap;
-  private readonly details = new Details(this);
   private readonly crumbs = html("div", { class: "crumbs" });
   private readonly traceNote = html("div", { class: "trace-note", role: "status" });
-  private selected?: Target;
-  private traced?: Trace;
+  private readonly notice = html("div", { class: "banner", role: "alert", hidden: true });
 
   constructor(scene: Scene, fillsPage: boolean) {
     const surface = html("div", {
@@ -73,8 +77,9 @@ export class Viewer implements Controls {
     const stage = [surface, this.crumbs, corner, this.minimap.element, zoom, textPane];
     this.element = html(
       "div",
-      { class: "viewer", "data-lm-suppress-shortcuts": "true" },
+      { class: "viewer" },
       toolbar(this, textPane),
+      this.notice,
       ...this.banners(),
       html(
         "div",
@@ -85,10 +90,16 @@ export class Viewer implements Controls {
     );
     this.element.classList.toggle("page", fillsPage);
     this.element.classList.toggle("diff", scene.isDiff);
-    // JupyterLab would take keys for its own, and move the focus to the cell on a click.
-    for (const type of ["keydown", "mousedown", "dblclick"]) {
+    listenToKeys(this);
+    keepFocus(this.element, surface);
+    // JupyterLab would move the focus to the cell on a click.
+    for (const type of ["mousedown", "dblclick"]) {
       this.element.addEventListener(type, (event) => event.stopPropagation());
     }
+  }
+
+  get link(): Link | undefined {
+    return this.findLink?.();
   }
 
   get overlay(): Overlay | undefined {
@@ -111,6 +122,7 @@ export class Viewer implements Controls {
   show(view: View, isFirst = false): void {
     const { graph, geometry } = this;
     const before = this.view;
+    const restoreFocus = noteFocus(this.camera.surface);
     if (isFirst) this.camera.measure();
     const wanted = new Set(view.expanded.flatMap((id) => graph.groupById.get(id) ?? []));
     const isSameOpen =
@@ -124,6 +136,18 @@ export class Viewer implements Controls {
     this.redraw();
     if (isFirst || !isSameOpen || view.focus !== before.focus) this.frame();
     else if (this.selected && view.selected !== before.selected) this.reveal(this.selected.node);
+    restoreFocus();
+  }
+
+  /** Select for Python or a link, which is no news to them. */
+  point(target?: Target): void {
+    this.mark(target);
+    if (target) this.reveal(target.node);
+  }
+
+  /** Say something until the selection changes. */
+  notify(text: string): void {
+    Object.assign(this.notice, { textContent: text, hidden: false });
   }
 
   resized(): void {
@@ -133,9 +157,7 @@ export class Viewer implements Controls {
   }
 
   select(target?: Target): void {
-    this.selected = target;
-    this.describeSelection();
-    this.drawing.highlight(target?.node, this.traced);
+    this.mark(target);
     this.onChange?.(this.view);
   }
 
@@ -212,6 +234,13 @@ export class Viewer implements Controls {
       graph.scene.title,
       format,
     );
+  }
+
+  private mark(target?: Target): void {
+    this.selected = target;
+    this.notice.hidden = true;
+    this.describeSelection();
+    this.drawing.highlight(target?.node, this.traced);
   }
 
   private change(part: Partial<View>): void {

@@ -9,19 +9,31 @@ interface Model {
   on(event: string, listener: (message: Answer) => void): void;
   off(event: string, listener: (message: Answer) => void): void;
   send(content: object): void;
+  /** Only JupyterLab's has a `kernel`, which is null in a notebook without one. */
+  widget_manager: { kernel?: { id: string; hasComm?(id: string): boolean } | null };
 }
 
 interface Answer {
   id: number;
   reply: never;
   error?: string;
+  /** Python asks whether this output, whose cell was deleted, has come back. */
+  deleted?: string;
 }
 
 const CHANGES = "change:selected change:expanded change:focus change:_colouring";
+const POINTING = "change:_times_selected";
 
 function connect(model: Model): Link {
   let isPushing = false;
+  const { kernel } = model.widget_manager;
   return {
+    kernel: kernel?.id,
+    isLive: () => kernel !== null && (kernel?.hasComm?.(model.get("_key")) ?? true),
+    release(output) {
+      if (!document.querySelector(`[data-output="${output}"]`))
+        model.send({ kind: "removed", output });
+    },
     view: () => ({
       selected: model.get("selected"),
       expanded: model.get("expanded"),
@@ -39,9 +51,11 @@ function connect(model: Model): Link {
       model.save_changes();
     },
     watch(listener, signal) {
-      const hear = () => isPushing || listener();
-      model.on(CHANGES, hear);
-      signal.addEventListener("abort", () => model.off(CHANGES, hear));
+      for (const events of [CHANGES, POINTING]) {
+        const hear = () => isPushing || listener(events === POINTING);
+        model.on(events, hear);
+        signal.addEventListener("abort", () => model.off(events, hear));
+      }
     },
     ask: (request) =>
       new Promise((resolve, reject) => {
@@ -62,13 +76,18 @@ function connect(model: Model): Link {
 export default {
   initialize({ model }: { model: Model }) {
     const key = model.get<string>("_key");
-    links().set(key, connect(model));
+    const link = connect(model);
+    links().set(key, link);
+    model.on("msg:custom", ({ deleted }) => deleted && link.release?.(deleted));
     window.dispatchEvent(new Event(LINK_ADDED));
-    return () => links().delete(key);
+    return () => links().get(key) === link && links().delete(key);
   },
   render({ model, el }: { model: Model; el: HTMLElement }) {
     el.textContent = "Waiting for the kernel to send the graph…";
-    connect(model)
+    el.style.flexGrow = "1";
+    const link = connect(model);
+    if (!link.isLive()) return;
+    link
       .ask<string>({ kind: "html" })
       .then((page) => el.replaceChildren(document.createRange().createContextualFragment(page)));
   },

@@ -5,6 +5,7 @@ import { WidgetTracker } from "@jupyterlab/apputils";
 import type { IDocumentWidget } from "@jupyterlab/docregistry";
 import { LabIcon } from "@jupyterlab/ui-components";
 import { ContentlessModelFactory, ViewerFactory } from "./documents";
+import { kernelMarker } from "./notebooks";
 
 const icon = new LabIcon({
   name: "nbviz:graph",
@@ -42,6 +43,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     });
     docRegistry.addModelFactory(models);
     docRegistry.addWidgetFactory(viewers);
+    docRegistry.addWidgetExtension("Notebook", kernelMarker);
 
     // Open tabs come back when the page is reloaded.
     const tracker = new WidgetTracker<IDocumentWidget>({ namespace: "nbviz" });

@@ -28,6 +28,13 @@ export class FileView extends Widget {
     // Emitted on opening, and on "Reload from Disk" if the file has changed.
     context.fileChanged.connect(this.load, this);
     if (context.contentsModel) this.load();
+    // JupyterLab knows nothing of the weight files beside it, which may have changed alone.
+    const revert = context.revert.bind(context);
+    context.revert = async () => {
+      const { loading } = this;
+      await revert();
+      if (this.loading === loading && !this.isDisposed) this.load();
+    };
   }
 
   dispose(): void {
@@ -66,6 +73,7 @@ export class FileView extends Widget {
         watch: () => {},
         ask: (request) => this.fetch({ version, request: JSON.stringify(request) }, signal),
         alwaysAnswers: true,
+        isLive: () => true,
       });
     }
     this.node.replaceChildren(content);
