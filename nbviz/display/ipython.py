@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import UserDict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from IPython.core.formatters import MimeBundleFormatter
 
 import nbviz
-from nbviz.readers import is_program
+from nbviz.program import Program
+from nbviz.readers import FRAMEWORKS, is_program
 from nbviz.tensors import is_tensor, tensor, tensor_share
 
 _CONTAINERS = (dict, UserDict, list, tuple)  # Other mappings might load or compute their items.
@@ -57,10 +59,19 @@ def unload_ipython_extension(shell: Any) -> None:
 def _drawing_for(obj: object) -> Callable[[object], Any] | None:
     if any(hasattr(type(obj), method) for method in _OWN_DISPLAY):
         return None
-    # The table takes the place of the text, so it must be mostly about tensors.
-    if is_tensor(obj) or (isinstance(obj, _CONTAINERS) and tensor_share(obj) >= 0.5):
-        return _card
-    return _graph if is_program(obj) else None
+    # Every object passes here, and none may lose its text to a framework that nbviz cannot read.
+    with suppress(Exception):
+        # The table takes the place of the text, so it must be mostly about tensors.
+        if is_tensor(obj) or (isinstance(obj, _CONTAINERS) and tensor_share(obj) >= 0.5):
+            return _card
+        if isinstance(obj, Program) or (_is_of_a_framework(obj) and is_program(obj)):
+            return _graph
+    return None
+
+
+def _is_of_a_framework(obj: object) -> bool:
+    """Spares other objects the import of a reader."""
+    return any(kind.__module__.startswith(FRAMEWORKS) for kind in type(obj).__mro__)
 
 
 def _card(obj: object) -> dict[str, str]:

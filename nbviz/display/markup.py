@@ -5,9 +5,11 @@ from __future__ import annotations
 import gzip
 import hashlib
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 
 import orjson
 from markupsafe import Markup
@@ -15,6 +17,8 @@ from markupsafe import Markup
 from nbviz.allocation import collector_paused
 from nbviz.display.picture import picture_svg
 from nbviz.scene import Scene, Shelf, View, write_document
+from nbviz.scene.nodes import Node
+from nbviz.scene.still import Still
 
 NOTEBOOK_CARD_BUDGET = 1_500_000
 PAGE_CARD_BUDGET = 5_000_000
@@ -36,7 +40,14 @@ _GRAPH = Markup(
     '<img alt="Graph of {title}" style="max-width:100%" src="data:image/svg+xml;base64,{picture}">'
     "</{tag}>"
 )
+# nbconvert's sanitiser drops every style, and turns images and scripts into text. Without their
+# styles, the classes hide the graph (one for each of its templates), and the outline shows.
+_CELL = Markup(
+    '<div class="jp-FileSize-hidden collapse" style="display:block;visibility:inherit">{}</div>'
+    '<pre style="display:none">{}</pre>'
+)
 MOST_OPEN_IN_PICTURE = 60
+MOST_OUTLINED = 200
 
 
 @cache
@@ -48,6 +59,23 @@ def output_html(scene: Scene, view: View, card_budget: int | None, **data: str) 
     """A notebook output: one graph with its viewer."""
     budget = NOTEBOOK_CARD_BUDGET if card_budget is None else card_budget
     return str(graph_element(scene, view, budget, **data) + viewer_script())
+
+
+def cell_html(scene: Scene, view: View, output: str) -> str:
+    """`output`, with an outline of the view for where not even a picture is allowed."""
+    still = Still(scene, replace(view, color_by="kind"))
+
+    def lines_of(group: Node, indent: str) -> Iterator[str]:
+        for node in group.children:
+            yield f"{indent}{still.title(node)}  {scene.boxes[node].note}".rstrip()
+            if node in still.opened:
+                yield from lines_of(node, f"{indent}  ")
+
+    drawn = lines_of(still.top, "  ")
+    lines = [scene.title, *islice(drawn, MOST_OUTLINED)]
+    if next(drawn, None):
+        lines.append("…")
+    return str(_CELL.format(Markup(output), "\n".join(lines)))
 
 
 def page_html(scene: Scene, view: View, card_budget: int | None = None) -> str:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from nbviz.analysis.diff import Diff
 from nbviz.analysis.diff import diff as diff_programs
+from nbviz.display.options import Options
 from nbviz.display.widget import GraphWidget
+from nbviz.errors import NbvizError
 from nbviz.readers import load, trace
 from nbviz.readers.trace_error import TraceError
 
@@ -26,16 +28,21 @@ def show(
 
     If the traced call raises, what ran is drawn. `options` are those of `GraphWidget`.
     """
-    is_call = args is not None or kwargs is not None or backward or loss
-    if is_call and not isinstance(source, Diff):
+    # A trace may take minutes, so it comes after the checks.
+    checked = Options.checked({**options, "values": values})
+    if args is not None or kwargs is not None or backward or loss:
+        if isinstance(source, Diff):
+            raise NbvizError("a diff takes no inputs; trace both sides, and compare the results")
         inputs = () if args is None else args
         try:
             source = trace(source, inputs, kwargs, values=values, backward=backward, loss=loss)
         except TraceError as error:
             source = error.program
-    return GraphWidget(source, values=bool(values), **options)
+    return GraphWidget(source, **vars(checked))
 
 
-def diff(before: object, after: object, **tolerances: Any) -> Diff:
+def diff(
+    before: object, after: object, *, rtol: float | None = None, atol: float | None = None
+) -> Diff:
     """Compare two programs, or two of whatever `load` takes."""
-    return diff_programs(load(before), load(after), **tolerances)
+    return diff_programs(load(before), load(after), rtol=rtol, atol=atol)

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 
 from nbviz.display import markup
-from nbviz.display.reruns import Displays
+from nbviz.display.options import Options
+from nbviz.display.outputs import outputs
+from nbviz.display.registry import LooseWidget
 from nbviz.display.saving import page_path, write_atomically
 from nbviz.display.sources import drawable
 from nbviz.program import Program
 from nbviz.scene import Scene, View
 from nbviz.scene.answers import answer
-from nbviz.scene.overlays import ColorBy, overlay
+from nbviz.scene.overlays import overlay
 
 
-class GraphWidget(anywidget.AnyWidget):
-    """An interactive graph. Its output is plain HTML, which keeps working without the kernel."""
+class GraphWidget(LooseWidget):
+    """An interactive graph. Its output is plain HTML, which keeps working without the kernel.
+
+    `options` are `title`, `height`, `values`, `selected`, `expanded` or `depth`, `focus`,
+    `color_by` and `card_budget`.
+    """
 
     _esm = traitlets.Unicode(markup.bundle("widget.js")).tag(sync=True)
     _key = traitlets.Unicode().tag(sync=True)
-    _displays = Displays["GraphWidget"]()
 
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     """The id of the selected op."""
@@ -37,36 +40,31 @@ class GraphWidget(anywidget.AnyWidget):
     color_by = traitlets.Any("kind")
     """The name of an overlay, or the user's own `{op id or scope: number}`."""
     _colouring = traitlets.Any("kind").tag(sync=True)
+    _times_selected = traitlets.Int(0).tag(sync=True)
 
-    def __init__(
-        self,
-        source: object,
-        *,
-        title: str | None = None,
-        height: int = 720,
-        values: bool = True,
-        selected: str | None = None,
-        expanded: Iterable[str] | None = None,
-        focus: str | None = None,
-        color_by: ColorBy = "kind",
-        card_budget: int | None = None,
-    ) -> None:
-        self._scene = Scene(drawable(source), title=title, values=values)
-        self._height = height
-        self._own_numbers = color_by
-        self._card_budget = card_budget
-        first = View.first(self._scene)
-        if expanded is None:
-            selected = selected or first.selected
-            expanded = first.revealing(self._scene, selected).expanded
-        view = View(selected, list(expanded), color_by, focus)
+    def __init__(self, source: object, **options: Any) -> None:
+        self._options = given = Options.checked(options)
+        self._scene = Scene(drawable(source), title=given.title, values=bool(given.values))
+        self._own_numbers = given.color_by
+        view, key = given.view(self._scene), uuid.uuid4().hex
+        # With the comm's id as the key, the viewer can tell whether the kernel still has it.
         super().__init__(
-            _key=uuid.uuid4().hex, _colouring=view.colouring(self._scene), **vars(view)
+            model_id=key, _key=key, _colouring=view.colouring(self._scene), **vars(view)
         )
         self.on_msg(type(self)._answer)
-        self.observe(self._reveal_selection, "selected")
-        self.observe(self._send_colouring, "color_by")
-        self.observe(self._take_colouring, "_colouring")
+        outputs()  # Which must be listening before a container of this widget is displayed.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Python's assignments act even if the value is equal, which no observer would hear."""
+        super().__setattr__(name, value)
+        if self._is_built:
+            match name:
+                case "selected":
+                    self._show_selection()
+                case "expanded":
+                    self.send_state(name)
+                case "color_by":
+                    self._send_colouring()
 
     @property
     def program(self) -> Program:
@@ -87,7 +85,7 @@ class GraphWidget(anywidget.AnyWidget):
 
     def to_html(self) -> str:
         """A whole page of the current view, which needs no network and no Python."""
-        return markup.page_html(self._scene, self.view, self._card_budget)
+        return markup.page_html(self._scene, self.view, self._options.card_budget)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `to_html()` to a file. If that fails, an existing file is left as it was."""
@@ -98,24 +96,17 @@ class GraphWidget(anywidget.AnyWidget):
     def __repr__(self) -> str:
         return f"GraphWidget({self.program!r})"
 
-    @property
-    def model_id(self) -> str:
-        self.open()  # It may have been disconnected by a re-run of its cell.
-        return str(self.comm.comm_id)
-
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:  # type: ignore[override]
-        for replaced in self._displays.record(self):
-            replaced.close()
-            del replaced._repr_mimebundle_  # `close` hides this method.
         self.open()
+        kernel_outputs = outputs()
+        data = {"output": kernel_outputs.add(self)} if kernel_outputs else {}
+        html = markup.cell_html(self._scene, self.view, self._output_html(**data))
         # With a widget view in the bundle, Jupyter would never fall back on the HTML.
-        return {"text/html": self._output_html(), "text/plain": repr(self)}
+        return {"text/html": html, "text/plain": repr(self)}
 
-    def _output_html(self) -> str:
-        height = f"{self._height}px"
-        return markup.output_html(
-            self._scene, self.view, self._card_budget, widget=self._key, height=height
-        )
+    def _output_html(self, **data: str) -> str:
+        data |= {"widget": self._key, "height": str(self._options.height)}
+        return markup.output_html(self._scene, self.view, self._options.card_budget, **data)
 
     @traitlets.validate("selected", "expanded", "focus", "color_by")
     def _check(self, proposal: Any) -> Any:
@@ -130,28 +121,36 @@ class GraphWidget(anywidget.AnyWidget):
                 overlay(self._scene, color_by)
         return proposal.value
 
-    def _send_colouring(self, _: object) -> None:
+    def _send_colouring(self) -> None:
         if not isinstance(self.color_by, str):
             self._own_numbers = self.color_by
         self._colouring = self.view.colouring(self._scene)
 
+    @traitlets.observe("_colouring")
     def _take_colouring(self, _: object) -> None:
+        if not self._is_built:
+            return
         if isinstance(self._colouring, str):
             self.color_by = self._colouring
         elif isinstance(self.color_by, str):
             self.color_by = self._own_numbers  # The user chose them again in the viewer.
 
-    def _reveal_selection(self, _: object) -> None:
-        # The user may close the groups around a selection; only Python's choice opens them.
-        if "selected" not in self._property_lock:
-            self.expanded = self.view.revealing(self._scene, self.selected).expanded
+    def _show_selection(self) -> None:
+        view = self.view.revealing(self._scene, self.selected)
+        with self.hold_sync():
+            self.expanded, self.focus = view.expanded, view.focus
+            self._times_selected += 1
 
     def _answer(self, request: dict[str, Any], _buffers: object) -> None:
         """Send the viewer something that its page left out."""
         reply: object
-        if request.get("kind") == "html":
-            self._displays.pin(self)
-            reply = self._output_html()
-        else:
-            reply = answer(self._scene, request)
+        match request:
+            case {"kind": "removed", "output": str(output)}:
+                if kernel_outputs := outputs():
+                    kernel_outputs.remove(output)
+                return
+            case {"kind": "html"}:
+                reply = self._output_html()
+            case _:
+                reply = answer(self._scene, request)
         self.send({"id": request.get("id"), "reply": reply})

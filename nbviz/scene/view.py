@@ -34,10 +34,14 @@ class View:
         return replace(view, expanded=kept)
 
     def revealing(self, scene: Scene, op_id: str | None) -> View:
-        """With that op selected, and the groups around it open."""
-        around = [] if op_id is None else list(scene.node_of_op(op_id).ancestors())[-2::-1]
-        expanded = list(dict.fromkeys([*self.expanded, *(node.id for node in around)]))
-        return replace(self, selected=op_id, expanded=expanded)
+        """With that op selected, the groups around it open, and no focus that leaves it out."""
+        if op_id is None:
+            return replace(self, selected=None)
+        node = scene.node_of_op(op_id)
+        around = [group.id for group in node.ancestors()][-2::-1]
+        expanded = list(dict.fromkeys([*self.expanded, *around]))
+        focus = self.focus if self.focus in (*around, node.id) else None
+        return replace(self, selected=op_id, expanded=expanded, focus=focus)
 
     def opened(self, scene: Scene) -> set[Node]:
         return {scene.group(group) for group in self.expanded}

@@ -1,0 +1,108 @@
+"""The options of a graph, checked as far as they can be without its program."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, Literal, NoReturn
+
+from nbviz.errors import NbvizError
+from nbviz.scene import Scene, View
+from nbviz.scene.overlays import NAMES, ColorBy
+from nbviz.scene.still import to_depth
+
+_LENGTH = re.compile(r"(\d+\.?\d*) ?(px|em|rem|vh|pt|cm|in)?")
+_OF_SHOW = ("args", "kwargs", "backward", "loss")
+
+
+@dataclass
+class Options:
+    title: str | None = None
+    height: float | str = 720
+    values: bool | Literal["full"] = True
+    selected: str | None = None
+    expanded: Iterable[str] | bool | None = None
+    depth: int | None = None
+    focus: str | None = None
+    color_by: ColorBy = "kind"
+    card_budget: int | None = None
+
+    @staticmethod
+    def checked(given: Mapping[str, Any]) -> Options:
+        names = [option.name for option in fields(Options)]
+        for name in given.keys() - names:
+            close = get_close_matches(name, [*names, *_OF_SHOW], n=1, cutoff=0.7)
+            advice = (
+                f"did you mean {close[0]}?"
+                if close and close != [name]
+                else f"the options are {', '.join(names)}. A model's keyword inputs go in kwargs."
+            )
+            raise NbvizError(f"a graph has no option {name!r}; {advice}")
+        return Options(**given)
+
+    def __post_init__(self) -> None:
+        self.height = self._css_height()
+        self.expanded = self._groups()
+        if not isinstance(self.values, str | int) or self.values not in (True, False, "full"):
+            self._refuse("values", 'True, False or "full"')
+        if not isinstance(self.selected, str | None):
+            self._refuse("selected", "the id of an op, such as program.ops[0].id")
+        if not isinstance(self.focus, str | None):
+            self._refuse("focus", "the id of a group")
+        if not (self.depth is None or _is_count(self.depth)):
+            self._refuse("depth", "a whole number from 0")
+        if not (self.card_budget is None or _is_count(self.card_budget)):
+            self._refuse("card_budget", "a number of bytes, such as 5_000_000")
+        if self.depth is not None and self.expanded is not None:
+            raise NbvizError("depth and expanded both say which groups are open; give only one")
+        self._check_colours()
+
+    def view(self, scene: Scene) -> View:
+        view = View(self.selected, [], self.color_by, self.focus)
+        if isinstance(self.expanded, Iterable):
+            return replace(view, expanded=list(self.expanded))
+        if self.expanded:
+            return replace(view, expanded=list(scene.groups))
+        start = View.first(scene) if self.depth is None else to_depth(scene, view, int(self.depth))
+        selected = self.selected or start.selected
+        return replace(view, selected=selected, expanded=start.revealing(scene, selected).expanded)
+
+    def _css_height(self) -> str:
+        length = _LENGTH.fullmatch(str(self.height))
+        if not length or not float(length[1]):
+            self._refuse("height", 'a number of pixels, or a length such as "300px" or "80vh"')
+        return length[1] + (length[2] or "px")
+
+    def _groups(self) -> list[str] | bool | None:
+        match self.expanded:
+            case None | True:
+                return self.expanded
+            case False:
+                return []
+            case str(group):
+                return [group]
+            case Iterable():
+                self.expanded = groups = list(self.expanded)
+                if all(isinstance(group, str) for group in groups):
+                    return groups
+        self._refuse("expanded", "ids of groups, True or False (depth opens a number of levels)")
+
+    def _check_colours(self) -> None:
+        if isinstance(self.color_by, Mapping):
+            for key, number in self.color_by.items():
+                if not isinstance(number, Real) or math.isnan(number):
+                    raise NbvizError(f"color_by[{key!r}] is {number!r}, not a number")
+        elif not isinstance(self.color_by, str) or self.color_by not in NAMES:
+            self._refuse("color_by", f"one of {NAMES} or a dict of numbers")
+
+    def _refuse(self, name: str, expected: str) -> NoReturn:
+        raise NbvizError(f"{name} must be {expected}, not {getattr(self, name)!r}")
+
+
+def _is_count(number: object) -> bool:
+    is_number = isinstance(number, Real) and not isinstance(number, bool)
+    return is_number and float(number) >= 0 and float(number).is_integer()  # type: ignore[arg-type]

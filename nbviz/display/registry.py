@@ -1,0 +1,69 @@
+"""ipywidgets' registry, which keeps every widget alive until it is closed, and a way out of it."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import anywidget
+from ipywidgets import Widget
+from ipywidgets.widgets import widget as home
+
+# ipywidgets 8 moved it.
+_REGISTRY: dict[str, Widget] = home._instances if hasattr(home, "_instances") else Widget.widgets
+_loosened: weakref.WeakValueDictionary[str, Widget] = weakref.WeakValueDictionary()
+
+
+def open_widget(model_id: str) -> Widget | None:
+    return _loosened.get(model_id, _REGISTRY.get(model_id))
+
+
+def open_widgets() -> list[Widget]:
+    firm = [widget for widget in [*_REGISTRY.values()] if type(widget) is not weakref.ProxyType]
+    return [*firm, *_loosened.values()]
+
+
+def parts(widget: Widget) -> list[Widget]:
+    """Its children, layout and style."""
+    values = [getattr(widget, key) for key in widget.keys]
+    items = [item for value in values if isinstance(value, list | tuple) for item in value]
+    return [part for part in values + items if isinstance(part, Widget)]
+
+
+def loosen(widget: Widget) -> None:
+    """Let a widget be collected, which closes it, once nothing else holds it. Till then it works."""
+    if widget.comm is not None:
+        handler = weakref.WeakMethod(widget._handle_msg)
+        widget.comm.on_msg(lambda message: (handle := handler()) and handle(message))
+        _loosened[widget.model_id] = widget
+        _REGISTRY[widget.model_id] = weakref.proxy(widget)
+
+
+class LooseWidget(anywidget.AnyWidget):
+    """Has a model in the browser only from its first use there, and can be used after `close`."""
+
+    _ipython_display_ = None  # With it, ipywidgets 7 would bypass `_repr_mimebundle_`.
+    _is_built = False
+
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
+        self._is_built = True
+
+    @property
+    def model_id(self) -> str:
+        self.open()
+        return str(self.comm.comm_id)
+
+    def open(self) -> None:
+        if self._is_built and self.comm is None:
+            super().open()
+            loosen(self)
+            loosen(self.layout)
+
+    def close(self) -> None:
+        if self.comm is not None:
+            # The browser waits with a message until the model has started. Closed before that,
+            # anywidget reports an error.
+            self.send({})
+            super().close()
+            vars(self).pop("_repr_mimebundle_", None)  # `close` hides the method.
