@@ -103,7 +103,11 @@ export class Camera {
     const height = Math.min(rect.height, 0.8 * view.height);
     const isAcross = rect.x >= view.x && rect.x + rect.width <= view.x + view.width;
     const isDown = rect.y >= view.y && rect.y + height <= view.y + view.height;
-    if (isAcross && isDown && this.scale >= 0.8 * READABLE_SCALE) return;
+    if (!(isAcross && isDown && this.scale >= 0.8 * READABLE_SCALE)) this.centre(rect);
+  }
+
+  /** Put a box in the middle at a readable size; of a tall one, its top. */
+  centre(rect: Rect): void {
     this.scale = Math.max(this.scale, CLOSE_SCALE);
     const shown = Math.min(rect.height, 0.8 * this.view.height);
     this.pin({ x: rect.x + rect.width / 2, y: rect.y + shown / 2 }, this.middle);

@@ -1,12 +1,12 @@
 import type { Controls } from "./controls";
 import { button, type Child, html } from "./dom";
 import { ROOT, type Target } from "./graph";
-import { topOps } from "./overlay";
-import { facts, fold, muted, section, table } from "./panel";
-import type { Change, Slots } from "./scene";
+import { facts, fold, muted, placeOf, section, table } from "./panel";
+import type { Change, NanMark, Slots } from "./scene";
 import { textView } from "./text";
+import { topOps } from "./top_ops";
 import { costs, groupTotals, kindLegend } from "./totals";
-import { content, jump, type Listed, typeOf, valueList, valueRow } from "./values";
+import { content, jump, type Listed, type Side, typeOf, valueList, valueRow } from "./values";
 
 const LONG_TEXT = 90;
 const MANY_ATTRIBUTES = 12;
@@ -21,7 +21,8 @@ const KEYS: [string, string][] = [
   ["+ −", "zoom"],
   ["f", "fit"],
   ["/", "search"],
-  ["Esc", "clear"],
+  ["Tab", "go from a box or a hit to its details"],
+  ["Esc", "clear the trace, or else the selection, and return to the notebook"],
 ];
 
 const flatten = (slots: Slots) => slots.flatMap(([slot, all]) => all.map((v): Listed => [slot, v]));
@@ -74,7 +75,7 @@ export class Details {
       : node.children
         ? "group"
         : (node.kind ?? node.form);
-    const place = [graph.path(target), op?.module, op?.location].filter(Boolean).join(" · ");
+    const [place, names] = placeOf(graph, target);
     const forward = graph.opWithId(op?.forward);
     return [
       node.children && button("Focus", { class: "aside" }, () => controls.focusOn(target.node)),
@@ -86,7 +87,7 @@ export class Details {
         op?.change && html("span", { class: `chip ${op.change.status}` }, op.change.status),
       ),
       place && html("p", { class: "muted" }, place),
-      op && html("p", { class: "muted mono" }, [op.name, op.id].filter(Boolean).join(" · ")),
+      names && html("p", { class: "muted mono" }, names),
       op?.problem && html("p", { class: "problem" }, op.problem),
       forward && html("p", {}, "Gradient of ", jump(controls, forward)),
     ];
@@ -100,12 +101,16 @@ export class Details {
     const isGroup = isOwn && node.children !== undefined;
     const top = isGroup && overlay && topOps(controls, overlay, target.node);
     const totals = isGroup ? groupTotals(graph, target.node) : [];
+    const nan = isOwn ? node.nan : undefined;
+    const list = (title: string, all: Listed[], side: Side) =>
+      valueList(controls, title, all, side, nan?.value);
     if (target.op === undefined) {
       const { inputs, outputs } = graph.boundary(target.node);
       return [
+        nan && this.nan(nan, target.node),
         top,
-        valueList(controls, "Inputs", unnamed(node.reads ?? inputs), "producer"),
-        valueList(controls, "Outputs", unnamed(node.writes ?? outputs), "consumer"),
+        list("Inputs", unnamed(node.reads ?? inputs), "producer"),
+        list("Outputs", unnamed(node.writes ?? outputs), "consumer"),
         ...totals,
       ];
     }
@@ -115,16 +120,26 @@ export class Details {
       this.attribute(text),
     ]);
     return [
+      nan && this.nan(nan, target.node),
       op.change && this.change(op.change),
       top,
       attrs.length > 0 &&
         section("Attributes", attrs.length <= MANY_ATTRIBUTES, () => [facts(attrs)]),
-      valueList(controls, "Inputs", flatten(op.inputs), "producer"),
-      valueList(controls, "Outputs", flatten(op.outputs), "consumer"),
+      list("Inputs", flatten(op.inputs), "producer"),
+      list("Outputs", flatten(op.outputs), "consumer"),
       ...totals,
       isOwn && !isGroup && section("Cost", false, () => [facts(costs(node.totals))]),
       section("As text", false, () => [textView(graph.scene, index, controls.link)]),
     ];
+  }
+
+  private nan({ value, inGradient, place }: NanMark, node: number): Child {
+    const { controls } = this;
+    const isMadeHere = controls.graph.writer(value)?.node === node;
+    const title = html("span", { class: "alarm" }, `${inGradient ? "Gradient: " : ""}${place}`);
+    const side = isMadeHere ? "consumer" : "producer";
+    const row = () => [valueRow(controls, ["", value], side, inGradient ? "gradient" : true)];
+    return fold([title], row, true, "section");
   }
 
   private change({ facts: differences, values }: Change): Child {

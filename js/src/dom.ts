@@ -40,7 +40,12 @@ export function popupHolder(control: Node, popup: HTMLElement): HTMLElement {
   const holder = html("div", { class: "popup-holder" }, control, popup);
   // Safari does not focus a button that is clicked, and the popup would close under the pointer.
   popup.addEventListener("mousedown", (event) => event.preventDefault());
-  holder.addEventListener("keydown", (event) => event.key === "Escape" && close());
+  holder.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || popup.hidden) return;
+    event.preventDefault();
+    holder.querySelector<HTMLElement>("input, button")?.focus({ preventScroll: true });
+    close();
+  });
   holder.addEventListener("focusout", (event) => {
     if (!holder.contains(event.relatedTarget as Node)) close();
   });

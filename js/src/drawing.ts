@@ -68,9 +68,11 @@ export class Drawing {
   /** Start afresh, for another group in focus or other colours. */
   reset(overlay: Overlay | undefined): void {
     this.tints.clear();
-    for (const [nodes, strength, text] of overlay?.levels ?? []) {
-      for (const node of nodes) this.tints.set(node, { strength, text });
+    for (const [nodes, [colour, strength], text] of overlay?.levels ?? []) {
+      for (const node of nodes) this.tints.set(node, { colour, strength, text });
     }
+    const [zero, holders = []] = overlay?.zeros ?? [];
+    for (const node of holders) (this.tints.get(node) as Tint).zero = zero;
     this.drawn.clear();
     this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }
@@ -183,7 +185,7 @@ export class Drawing {
       role: "button",
       // The arrow keys reach the boxes, so that Tab passes a large graph in one step.
       tabindex: -1,
-      "aria-label": [...spoken, ...states, node.nan && "has NaN", this.tints.get(index)?.text]
+      "aria-label": [...spoken, ...states, node.nan?.badge, this.tints.get(index)?.text]
         .filter(Boolean)
         .join(", "),
     });

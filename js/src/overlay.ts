@@ -1,13 +1,9 @@
-/** The chooser, the legend and the table of a colouring by numbers. */
+/** The chooser and the legend of a colouring by numbers. */
 
-import type { Controls } from "./controls";
 import { button, html, svg } from "./dom";
 import { LEGEND } from "./export";
-import { muted, section, table } from "./panel";
 import type { Colouring, Overlay, Scene } from "./scene";
-import { jump } from "./values";
 
-const MOST_LISTED = 25;
 const OWN = "own";
 const LABELS: Record<string, string> = {
   kind: "op kind",
@@ -59,68 +55,37 @@ export class OverlayPicker {
     }
     const { heat } = this.scene;
     const ramp = html("i", { style: `background:linear-gradient(90deg,${heat}09,${heat}99)` });
+    const { title, bounds, swatches } = overlay;
     this.legend.replaceChildren(
-      html("div", {}, overlay.title),
-      html("div", { class: "ramp" }, overlay.bounds[0], ramp, overlay.bounds[1]),
+      html("div", {}, title),
+      ...(bounds ? [html("div", { class: "ramp" }, bounds[0], ramp, bounds[1])] : []),
+      ...swatches.map(([colour, meaning]) =>
+        html("span", { class: "swatch" }, html("i", { style: `background:${colour}` }), meaning),
+      ),
       button("Top ops", { class: "link" }, this.showTable),
     );
   }
 }
 
-export function exportedLegend({ title, bounds: [low, high] }: Overlay, heat: string): SVGGElement {
-  const width = LEGEND.width / 10;
-  const steps = Array.from({ length: 10 }, (_, i) =>
-    svg("rect", { x: i * width, y: 18, width, height: 10, fill: heat, opacity: 0.06 * (i + 1) }),
-  );
-  return svg(
-    "g",
-    { "font-size": 11 },
-    svg("text", { y: 12 }, title),
-    ...steps,
-    svg("text", { y: 42 }, low),
-    svg("text", { x: LEGEND.width, y: 42, "text-anchor": "end" }, high),
-  );
-}
-
-/** The ops in a group with the largest numbers. A click on a heading sorts by it. */
-export function topOps(controls: Controls, { levels }: Overlay, group: number): HTMLElement {
-  const { graph } = controls;
-  const { nodes } = graph.scene;
-  const boxes = levels.flatMap(([all, , text, number]) =>
-    all.map((node) => ({ node, text, number })),
-  );
-  const numbered = new Set(boxes.map(({ node }) => node));
-  const rows = boxes
-    .filter(
-      ({ node }) => graph.holds(group, node) && !nodes[node].children?.some((c) => numbered.has(c)),
-    )
-    .sort((a, b) => b.number - a.number || a.node - b.node)
-    .slice(0, MOST_LISTED)
-    .map(({ node, text, number }) => {
-      const target = graph.nodeTarget(node);
-      return { target, text, keys: [graph.name(target), graph.path(target), number] };
-    });
-  const holder = html("div");
-  const draw = (by: number, sign: number) => {
-    rows.sort(({ keys: { [by]: a } }, { keys: { [by]: b } }) =>
-      typeof a === "number" && typeof b === "number"
-        ? sign * (a - b)
-        : sign * String(a).localeCompare(String(b), "en", { numeric: true }),
+export function exportedLegend({ title, bounds, swatches }: Overlay, heat: string): SVGGElement {
+  const legend = svg("g", { "font-size": 11 }, svg("text", { y: 12 }, title));
+  if (bounds) {
+    const width = LEGEND.width / 10;
+    const steps = Array.from({ length: 10 }, (_, i) =>
+      svg("rect", { x: i * width, y: 18, width, height: 10, fill: heat, opacity: 0.06 * (i + 1) }),
     );
-    const heads = ["op", "where", "value"].map((name, column) =>
-      button(name + (column === by ? (sign > 0 ? " ▴" : " ▾") : ""), { class: "link" }, () => {
-        draw(column, column === by ? -sign : 1)[column].focus();
-      }),
+    legend.append(
+      ...steps,
+      svg("text", { y: 42 }, bounds[0]),
+      svg("text", { x: LEGEND.width, y: 42, "text-anchor": "end" }, bounds[1]),
     );
-    const cells = rows.map(({ target, text, keys }) => [
-      jump(controls, target),
-      muted(String(keys[1])),
-      text,
-    ]);
-    holder.replaceChildren(table(heads, cells));
-    heads[by].parentElement?.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    return heads;
-  };
-  draw(2, -1);
-  return section("Top ops", true, () => [holder]);
+  }
+  const y = bounds ? 48 : 18;
+  swatches.forEach(([fill, meaning], i) => {
+    legend.append(
+      svg("rect", { x: 100 * i, y, width: 10, height: 10, rx: 2, fill }),
+      svg("text", { x: 100 * i + 15, y: y + 9 }, meaning),
+    );
+  });
+  return legend;
 }

@@ -28,7 +28,7 @@ export interface SceneNode {
   rows?: [label: string, text: string][];
   stubs?: [text: string, width: number][];
   copies?: number;
-  nan?: true;
+  nan?: NanMark;
   diverges?: true;
   change?: Change["status"];
   problem?: true;
@@ -39,6 +39,15 @@ export interface SceneNode {
   layout?: number;
   /** The value that each number in the layout's edges stands for. */
   values?: number[];
+}
+
+/** The value that a box's NaN badge stands for. */
+export interface NanMark {
+  value: number;
+  inGradient?: true;
+  badge: string;
+  /** How many NaN there are, and where. */
+  place: string;
 }
 
 export interface Layout {
@@ -55,8 +64,18 @@ export interface Change {
 
 export interface Overlay {
   title: string;
-  bounds: [low: string, high: string];
-  levels: [nodes: number[], tint: number, text: string, number: number][];
+  /** `null` if no number is on the scale. */
+  bounds: [low: string, high: string] | null;
+  /** The colours beside the scale. */
+  swatches: [colour: string, meaning: string][];
+  /** The nodes whose number hides one that is exactly 0. */
+  zeros: [colour: string, nodes: number[]];
+  levels: [
+    nodes: number[],
+    tint: [colour: string, opacity: number],
+    text: string,
+    number: number,
+  ][];
 }
 
 /** `"kind"`, the name of one of the scene's overlays, or the user's own. */
@@ -108,6 +127,7 @@ export interface Value {
   /** `null` if they were left out to save space. */
   cards?: Place | null;
   alarm?: true;
+  gradAlarm?: true;
   /** The value that this one is, seen from the other side of a call. */
   same?: number;
 }

@@ -9,12 +9,16 @@ export class Search {
   readonly input = html("input", {
     type: "search",
     placeholder: "Search ops and values",
-    title: "A name, op type, shape, dtype, or /regular expression/",
+    title: "A name, op type, path, shape, dtype, or /regular expression/",
     "aria-label": "Search ops and values",
     spellcheck: "false",
   });
   private readonly list = html("div", { class: "popup hits", hidden: true });
-  readonly element = popupHolder(this.input, this.list);
+  private readonly position = html("span", { class: "muted position", role: "status" });
+  readonly element = popupHolder(
+    html("div", { class: "search" }, this.input, this.position),
+    this.list,
+  );
   private readonly finder: Finder;
   private hits: number[] = [];
   private current = -1;
@@ -28,7 +32,10 @@ export class Search {
       this.input.addEventListener(type, () => this.finder.prepare(), { once: true });
     this.input.addEventListener("input", () => this.find());
     this.input.addEventListener("keydown", (event) => {
+      // With one of these keys, Enter runs the notebook's cell.
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
       if (event.key !== "Enter" || !this.hits.length) return;
+      event.preventDefault();
       const next = event.shiftKey ? Math.max(0, this.current) - 1 : this.current + 1;
       this.choose((next + this.hits.length) % this.hits.length);
     });
@@ -44,6 +51,7 @@ export class Search {
 
   private choose(hit: number): void {
     this.current = hit;
+    this.position.textContent = `${withCommas(hit + 1)} of ${withCommas(this.hits.length)}`;
     this.input.focus({ preventScroll: true });
     this.list.hidden = true;
     this.go(this.finder.target(this.hits[hit]));
@@ -52,6 +60,7 @@ export class Search {
   private find(): void {
     const query = this.input.value.trim();
     this.current = -1;
+    this.position.textContent = "";
     let status: string;
     try {
       this.hits = query ? this.finder.find(query) : [];

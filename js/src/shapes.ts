@@ -7,8 +7,11 @@ import type { Scene, SceneNode } from "./scene";
 const ARROW = 6;
 
 export interface Tint {
+  colour: string;
   strength: number;
   text: string;
+  /** The colour of exactly 0, if the number hides one. */
+  zero?: string;
 }
 
 function text(content: string, x: number, y: number, style: string): SVGTextElement {
@@ -28,7 +31,7 @@ export function closedBox(
     svg("rect", { class: "box", width, height, rx: isPill ? line / 2 : 6 }),
   ];
   if (tint && !isPill) {
-    const paint = { fill: scene.heat, "fill-opacity": tint.strength };
+    const paint = { fill: tint.colour, "fill-opacity": tint.strength };
     parts.push(svg("rect", { class: "tint", width, height, rx: 6, ...paint }));
   }
   if (!hasText) return [...parts, ...stubs(scene, node, false)];
@@ -52,7 +55,11 @@ export function closedBox(
       parts.push(text(name, 9, y, "note"), text(content, width - 9, y, "note mono end"));
     });
   }
-  return [...parts, ...stubs(scene, node, true), ...badges(node, width, tint)];
+  return [
+    ...parts,
+    ...stubs(scene, node, true),
+    ...badges(node, width, tint && numbers(scene, node, tint)),
+  ];
 }
 
 function stubs(
@@ -72,24 +79,32 @@ function stubs(
   });
 }
 
+type Badge = [style: string, label: string | false | undefined, fill?: string];
+
+function numbers({ heat }: Scene, { nan }: SceneNode, { colour, text, zero }: Tint): Badge[] {
+  return [
+    ["number", text !== nan?.badge && text, colour === heat ? undefined : colour],
+    ["zero", zero && "has 0", zero],
+  ];
+}
+
 /** Small labels on the top border, from the right: so that colour is never the only sign. */
-function badges(node: SceneNode, boxWidth: number, tint?: Tint): SVGElement[] {
-  const labels = {
-    nan: node.nan && "NaN",
-    diverges: node.diverges && "first to diverge",
-    [node.change ?? "changed"]: node.change,
-    number: tint?.text,
-  };
+function badges(node: SceneNode, boxWidth: number, more: Badge[] = []): SVGElement[] {
+  const all: Badge[] = [
+    [node.nan?.inGradient ? "grad-nan" : "nan", node.nan?.badge],
+    ["diverges", node.diverges && "first to diverge"],
+    [node.change ?? "", node.change],
+    ...more,
+  ];
   let right = boxWidth - 4;
-  return Object.entries(labels).flatMap(([style, label]) => {
+  return all.flatMap(([style, label, fill]) => {
     if (!label) return [];
     const width = textWidth(label, "bold 9px") + 10;
     right -= width + 2;
-    const place = { class: `badge ${style}`, transform: `translate(${right} -8)` };
     return svg(
       "g",
-      place,
-      svg("rect", { width, height: 13, rx: 6.5 }),
+      { class: `badge ${style}`, transform: `translate(${right} -8)` },
+      svg("rect", { width, height: 13, rx: 6.5, fill }),
       text(label, width / 2, 10, "middle"),
     );
   });

@@ -1,15 +1,9 @@
 import { button, html, popupHolder } from "./dom";
 import type { Format } from "./export";
-import { textView } from "./text";
 import type { Viewer } from "./viewer";
 
-export function toolbar(viewer: Viewer, textPane: HTMLElement): HTMLElement {
+export function toolbar(viewer: Viewer): HTMLElement {
   const { scene } = viewer.graph;
-  const text = button("Text", { "aria-pressed": "false" }, () => {
-    textPane.hidden = !textPane.hidden;
-    text.setAttribute("aria-pressed", String(!textPane.hidden));
-    textPane.replaceChildren(...(textPane.hidden ? [] : [textView(scene, null, viewer.link)]));
-  });
   const icon = (sign: string, title: string, act: () => void) =>
     button(sign, { class: "icon", title, "aria-label": title }, act);
   return html(
@@ -25,7 +19,7 @@ export function toolbar(viewer: Viewer, textPane: HTMLElement): HTMLElement {
     viewer.picker.select,
     button("Fit", { title: "Show the whole graph" }, () => viewer.camera.fit()),
     button("Collapse", { title: "Close every group" }, () => viewer.collapse()),
-    text,
+    viewer.text.button,
     exportMenu(viewer),
     icon("◐", "Switch between light and dark", () => viewer.element.classList.toggle("dark")),
     document.fullscreenEnabled &&

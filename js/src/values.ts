@@ -14,6 +14,8 @@ const LEFT_OUT =
   "Show the graph in a running notebook, or with a larger card_budget.";
 
 export type Side = "producer" | "consumer";
+/** Whether a value's card starts open; `gradient` shows that of its gradient instead. */
+type Opened = boolean | "gradient";
 export type Listed = [slot: string, value: number];
 
 export function jump(controls: Controls, target: Target, side = ""): HTMLElement {
@@ -21,14 +23,26 @@ export function jump(controls: Controls, target: Target, side = ""): HTMLElement
   return button(controls.graph.name(target), attributes, () => controls.go(target));
 }
 
-export function valueList(controls: Controls, title: string, all: Listed[], side: Side): Child {
+/** `shown` is a value whose card is in the panel already. */
+export function valueList(
+  controls: Controls,
+  title: string,
+  all: Listed[],
+  side: Side,
+  shown?: number,
+): Child {
   const { values } = controls.graph.scene;
   const listed = all.filter(([, value]) => values[value].role !== "holder");
   // What an op made and the weights it has are open; what it read is another op's output.
   const draw = (item: Listed) => {
     const { role, alarm } = values[item[1]];
     const isOwn = side === "consumer" || role === "parameter" || alarm === true;
-    return valueRow(controls, item, side, isOwn && listed.length <= MOST_OPEN_CARDS);
+    return valueRow(
+      controls,
+      item,
+      side,
+      isOwn && item[1] !== shown && listed.length <= MOST_OPEN_CARDS,
+    );
   };
   return listed.length > 0 && section(title, true, () => paged(listed, draw));
 }
@@ -37,7 +51,7 @@ export function valueRow(
   controls: Controls,
   [slot, index]: Listed,
   side: Side,
-  open = false,
+  open: Opened = false,
 ): Node {
   const { graph } = controls;
   const value = graph.scene.values[index];
@@ -70,33 +84,42 @@ export function typeOf({ dtype, shape }: Value): string {
 }
 
 /** All that is known of what a value held. */
-export function content(controls: Controls, index: number, open: boolean): Child[] {
+export function content(controls: Controls, index: number, open: Opened): Child[] {
   const value = controls.graph.scene.values[index];
+  if (open === "gradient") {
+    const draw = ({ gradCard = "" }: Cards) => card(gradCard);
+    return [gradientLine(value), cards(controls, index, draw)];
+  }
+  const draw = (found: Cards) => drawCards({ ...value, ...found });
   const line = html("span", { class: value.alarm ? "alarm" : "muted" }, value.line ?? "Values");
   return [
     value.literal !== undefined && html("div", { class: "mono" }, value.literal),
     value.absent && html("div", { class: "absent" }, value.absent),
-    value.cards !== undefined && fold([line], () => [cards(controls, value, index)], open),
+    value.cards !== undefined && fold([line], () => [cards(controls, index, draw)], open),
   ];
 }
 
-function cards({ graph, link }: Controls, value: Value, index: number): Node {
-  const draw = (found: Cards) => drawCards({ ...value, ...found });
+function cards({ graph, link }: Controls, index: number, draw: (found: Cards) => Node): Node {
+  const value = graph.scene.values[index];
   if (value.cards) return graph.scene.shelf.show(value.cards, draw);
   return fromKernel(link, { kind: "cards", value: index }, LEFT_OUT, draw);
 }
 
+/** Cards are nbviz's own markup, in which Python has escaped every name. */
+function card(markup: string): Node {
+  return Object.assign(html("div"), { innerHTML: markup });
+}
+
+function gradientLine({ gradLine, gradAlarm }: Value): Node {
+  return html("div", { class: gradAlarm ? "alarm" : "muted" }, gradLine);
+}
+
 function drawCards(value: Value & Cards): Node {
-  // Cards are nbviz's own markup, in which Python has escaped every name.
-  const card = (markup: string) => Object.assign(html("div"), { innerHTML: markup });
-  const { gradCard, gradLine } = value;
+  const { gradCard } = value;
   return html(
     "div",
     {},
     value.card ? card(value.card) : muted(value.absent),
-    gradCard &&
-      fold([html("b", {}, "Gradient"), html("div", { class: "muted" }, gradLine)], () => [
-        card(gradCard),
-      ]),
+    gradCard && fold([html("b", {}, "Gradient"), gradientLine(value)], () => [card(gradCard)]),
   );
 }

@@ -15,6 +15,7 @@ import { animateFrom } from "./motion";
 import { exportedLegend, OverlayPicker } from "./overlay";
 import type { Overlay, Scene, View } from "./scene";
 import { Search } from "./search";
+import { TextPane } from "./text";
 import { toolbar } from "./toolbar";
 import { type Direction, type Trace, trace } from "./trace";
 
@@ -27,6 +28,7 @@ export class Viewer implements Controls {
   readonly camera: Camera;
   readonly search: Search;
   readonly picker: OverlayPicker;
+  readonly text: TextPane;
   readonly details = new Details(this);
   selected?: Target;
   traced?: Trace;
@@ -40,6 +42,7 @@ export class Viewer implements Controls {
   private readonly crumbs = html("div", { class: "crumbs" });
   private readonly traceNote = html("div", { class: "trace-note", role: "status" });
   private readonly notice = html("div", { class: "banner", role: "alert", hidden: true });
+  private readonly exportNote = html("div", { role: "status" });
 
   constructor(scene: Scene, fillsPage: boolean) {
     const surface = html("div", {
@@ -55,7 +58,8 @@ export class Viewer implements Controls {
     const ownsWheel = () => fillsPage || this.element.matches(":fullscreen");
     this.camera = new Camera(surface, bounds, () => this.cameraMoved(), ownsWheel);
     this.minimap = new Minimap(this.geometry, this.camera);
-    this.search = new Search(this.graph, (target) => this.go(target));
+    this.search = new Search(this.graph, (target) => this.goToHit(target));
+    this.text = new TextPane(this.graph, () => this.link);
     this.picker = new OverlayPicker(
       scene,
       () => this.change({}),
@@ -72,13 +76,18 @@ export class Viewer implements Controls {
         this.camera.zoom(1 / ZOOM_STEP),
       ),
     );
-    const textPane = html("div", { class: "text-pane", hidden: true });
-    const corner = html("div", { class: "corner" }, this.picker.legend, this.traceNote);
-    const stage = [surface, this.crumbs, corner, this.minimap.element, zoom, textPane];
+    const corner = html(
+      "div",
+      { class: "corner" },
+      this.picker.legend,
+      this.traceNote,
+      this.exportNote,
+    );
+    const stage = [surface, this.crumbs, corner, this.minimap.element, zoom, this.text.element];
     this.element = html(
       "div",
       { class: "viewer" },
-      toolbar(this, textPane),
+      toolbar(this),
       this.notice,
       ...this.banners(),
       html(
@@ -167,6 +176,7 @@ export class Viewer implements Controls {
     this.select(target);
     this.reveal(target.node);
     this.redraw();
+    this.text.goTo(target);
   }
 
   focusOn(group: number): void {
@@ -223,17 +233,23 @@ export class Viewer implements Controls {
     this.onChange?.(this.view);
   }
 
-  export(format: Format): Promise<void> {
+  async export(format: Format): Promise<void> {
+    const { overlay, graph, drawing, camera, exportNote } = this;
     const paper = getComputedStyle(this.element).backgroundColor;
     const bounds = this.geometry.rect(this.geometry.top);
-    this.drawing.update(false);
-    const { overlay, graph } = this;
     const legend = overlay && exportedLegend(overlay, graph.scene.heat);
-    return save(
-      { drawing: this.drawing.element, legend, bounds, paper },
-      graph.scene.title,
-      format,
-    );
+    const figure = { drawing, legend, bounds, view: camera.view, paper };
+    const note = await save(figure, graph.scene.title, format);
+    const close = button("Close", { class: "link" }, () => {
+      exportNote.replaceChildren();
+      camera.surface.focus({ preventScroll: true });
+    });
+    exportNote.replaceChildren(...(note ? [`${note} `, close] : []));
+  }
+
+  private goToHit(target: Target): void {
+    this.go(target);
+    this.camera.centre(this.geometry.rect(target.node));
   }
 
   private mark(target?: Target): void {

@@ -10,7 +10,7 @@ from nbviz.scene.scene import Scene
 from nbviz.scene.shelf import Place, Shelf
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.text import brief_shape, literal
-from nbviz.tensors import card_html, format_shape, summary_line
+from nbviz.tensors import Summary, card_html, format_shape, summary_line
 
 MOST_ITEMS = 256
 LONGEST_TEXT = 4000
@@ -85,7 +85,7 @@ def attribute_text(value: object) -> str:
 
 
 def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
-    contents = _contents(values, card_budget, shelf) if scene.values else {}
+    contents = _contents(scene, values, card_budget, shelf) if scene.values else {}
     originals = zip(values, map(scene.outline.resolve, values), strict=True)
     return table(
         shared([(var.dtype, var.shape, var.role, var.absent) for var in values], _type_facts),
@@ -98,7 +98,9 @@ def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf)
     )
 
 
-def _contents(values: Iterable[Var], card_budget: int, shelf: Shelf) -> dict[Var, Json]:
+def _contents(
+    scene: Scene, values: Iterable[Var], card_budget: int, shelf: Shelf
+) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
     unread = MOST_ELEMENTS_READ
     summarized = []
@@ -111,11 +113,16 @@ def _contents(values: Iterable[Var], card_budget: int, shelf: Shelf) -> dict[Var
             described[var] = {"cards": None}
         else:
             unread -= 0 if var.is_summarized else var.size or 0
-            described[var] = _statistics(var)
+            described[var] = _statistics(var) | _alarms(var, nan_matters=scene.nan is not None)
             if var.is_measured:
                 summarized.append(var)
     # Values with NaN or inf are the ones that get opened, so they come first.
-    for var in sorted(summarized, key=lambda var: not described[var].get("alarm")):
+    found = (scene.nan.var, scene.nan.inf_var) if scene.nan else ()
+
+    def urgency(var: Var) -> tuple[bool, ...]:
+        return var in found, "alarm" in described[var], "gradAlarm" in described[var]
+
+    for var in sorted(summarized, key=urgency, reverse=True):
         described[var]["cards"] = None
         if card_budget > 0:
             cards = _cards(var)
@@ -152,8 +159,15 @@ def _statistics(var: Var) -> Json:
     summaries = {"line": var.summary, "gradLine": var.grad_summary}
     present = {key: summary for key, summary in summaries.items() if summary is not None}
     described: Json = {key: summary_line(summary) for key, summary in present.items()}
-    if any(summary.nan or summary.posinf or summary.neginf for summary in present.values()):
-        described["alarm"] = True
     if var.absent:  # Reading may just have found the file gone.
         described["absent"] = var.absent
     return described
+
+
+def _alarms(var: Var, *, nan_matters: bool) -> Json:
+    """NaN does not matter in a program that discards all of it."""
+
+    def is_alarming(summary: Summary | None) -> bool:
+        return bool(summary and (summary.posinf or summary.neginf or (summary.nan and nan_matters)))
+
+    return stated(alarm=is_alarming(var.summary), gradAlarm=is_alarming(var.grad_summary))

@@ -10,6 +10,7 @@ from nbviz.program import Var
 from nbviz.program.withheld import problem_text, shown_facts
 from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
 from nbviz.scene.details import op_table, value_table
+from nbviz.scene.nan_marks import NanMark
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Plan, Scene
@@ -90,9 +91,10 @@ def _node_table(scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int])
         shared([(node.form, node.label, node.copies, scene.boxes[node]) for node in nodes], _look),
         shared(
             [(scene.totals[node].frozen(), node is scene.diverging) for node in nodes],
-            lambda key: _sums(Totals(*key[0]), values=scene.values) | stated(diverges=key[1]),
+            lambda key: _sums(Totals(*key[0])) | stated(diverges=key[1]),
         ),
         id=[node.id for node in nodes],
+        nan=[_nan(scene.nan_marks.get(node)) for node in nodes] if scene.nan_marks else [],
         op=[node.op for node in nodes],
         reads=[None if node.children else _reads(node) for node in nodes],
         writes=[None if node.children else node.writes for node in nodes],
@@ -100,6 +102,13 @@ def _node_table(scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int])
         layout=[plan and layouts[id(plan.layout)] for plan in plans],
         values=[plan and plan.values for plan in plans],
     )
+
+
+def _nan(mark: NanMark | None) -> Json | None:
+    if mark is None:
+        return None
+    facts = {"value": mark.var, "badge": mark.badge, "place": mark.place}
+    return facts | stated(inGradient=mark.in_gradient)
 
 
 def _reads(leaf: Node) -> list[Var]:
@@ -121,11 +130,11 @@ def _look(key: tuple[str, str, int, Box]) -> Json:
     )
 
 
-def _sums(totals: Totals, *, values: bool) -> Json:
+def _sums(totals: Totals) -> Json:
     # JSON writers stop at 64 bits, and a count of FLOPs may not.
     amounts = map(float, (totals.parameters, totals.flops, totals.activation_bytes))
     return {"totals": (totals.ops, *amounts, totals.unknown_flops, totals.unknown_bytes)} | stated(
-        nan=totals.has_nan and values, problem=totals.has_problem, change=totals.change
+        problem=totals.has_problem, change=totals.change
     )
 
 
@@ -141,7 +150,7 @@ def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
     for op in scene.problems[:MOST_LISTED]:
         first_line = str(problem_text(op, values=scene.values)).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
-    if scene.diff:
+    if scene.diff is not None:
         first = scene.finding
         label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
         notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))

@@ -83,7 +83,7 @@ def _add_children(graph: graphviz.Digraph, still: Still, parent: Node) -> None:
             style["fontcolor"] = "#ffffff"
         elif box.kind and paint.weight == 1:  # Any mark has a heavier line, in its own colour.
             style["color"] = KIND_COLOURS[box.kind]
-        marks = _joined(still.number(node), still.status(node), "NaN" * still.has_nan(node))
+        marks = _joined(*reversed(still.badges(node)))
         rows = (" ".join(row) for row in box.rows)
         graph.node(f"n{place}", _label(still.title(node), box.note, *rows, marks), **style)
 

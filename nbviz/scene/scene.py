@@ -14,6 +14,7 @@ from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Var
 from nbviz.scene.boxes import BoxMaker
 from nbviz.scene.layout import BORDER, Layout, Sketch, lay_out
+from nbviz.scene.nan_marks import mark_nans
 from nbviz.scene.nodes import Node
 from nbviz.scene.outline import Outline
 from nbviz.scene.totals import count_totals
@@ -34,7 +35,7 @@ class Scene:
         self.source = source
         self.diff = source if isinstance(source, Diff) else None
         self.program = program = source.merged if isinstance(source, Diff) else source
-        self.changes: Mapping[Op, Change] = self.diff.changes if self.diff else {}
+        self.changes: Mapping[Op, Change] = self.diff.changes if self.diff is not None else {}
         self.title = program.name if title is None else str(title)
         self.values = values
         self.outline = outline = Outline(program, self.changes)
@@ -44,10 +45,11 @@ class Scene:
         maker = BoxMaker(program, outline.nodes, values=values)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
-        divergence = self.diff.divergence if self.diff and values else None
+        divergence = self.diff.divergence if self.diff is not None and values else None
         self.diverging = outline.node_of[divergence] if divergence else None
         self.problems = [op for op in program.ops if op.problem]
         self.nan = find_nan(program) if values else None
+        self.nan_marks = mark_nans(outline, self.nan) if self.nan else {}
         self._ops = {op.id: op for op in outline.node_of}
         self._layouts: dict[Sketch, Layout] = {}
         self._arriving: dict[Node, dict[Var, None]] = defaultdict(dict)
@@ -63,13 +65,13 @@ class Scene:
 
     @property
     def finding(self) -> Op | None:
-        """The op that a user most likely came to see: what failed, changed, or made a NaN."""
+        """The op that a user most likely came to see: what failed, changed, or first had a NaN."""
         if self.problems:
             return self.problems[0]
-        if self.diff:
+        if self.diff is not None:
             divergence = self.diff.divergence if self.values else None
             return divergence or next((op for op in self.program.ops if op in self.changes), None)
-        return self.nan.op if self.nan and self.nan.phase != "input" else None
+        return self.nan.op if self.nan else None
 
     def group(self, group_id: str) -> Node:
         if group_id not in self.groups:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nbviz.errors import NbvizError
 from nbviz.scene.nodes import Node
-from nbviz.scene.overlays import HEAT, overlay
+from nbviz.scene.overlays import HEAT, ZERO, overlay
 from nbviz.scene.scene import Scene
 from nbviz.scene.view import View
 
@@ -60,8 +60,24 @@ class Still:
         """What the overlay says of the node."""
         return self.overlay.text(node) if self.overlay and node in self.overlay.numbers else ""
 
+    def badges(self, node: Node) -> dict[str, Paint]:
+        """The marks in words, for those who cannot tell the colours apart."""
+        badges = {}
+        if nan := self.scene.nan_marks.get(node):
+            badges[nan.badge] = Paint("#ffffff", ALARM) if nan.in_gradient else _solid(ALARM)
+        if node is self.scene.diverging:
+            badges["first to diverge"] = _solid(ALARM)
+        if (status := self.status(node)) and (node not in self.opened or status != "changed"):
+            badges[status] = _solid(STATUS_PAINTS[status].stroke)
+        if self.overlay and node not in self.opened and (number := self.number(node)):
+            colour, _ = self.overlay.tint(node)
+            badges.setdefault(number, _solid(PILL if colour == HEAT else colour))
+            if node in self.overlay.zeros:
+                badges["has 0"] = _solid(ZERO)
+        return badges
+
     def has_nan(self, node: Node) -> bool:
-        return self.scene.values and self.scene.totals[node].has_nan
+        return node in self.scene.nan_marks
 
     def status(self, node: Node) -> str:
         return self.scene.totals[node].change or ""
@@ -73,7 +89,7 @@ class Still:
         if mark := mark or STATUS_PAINTS.get(self.status(node)):
             paint = paint._replace(stroke=mark.stroke) if node in self.opened else mark
         if self.overlay and self.number(node) and node not in self.opened and not paint.is_dark:
-            paint = paint._replace(fill=heat(self.overlay.tint(node)))
+            paint = paint._replace(fill=on_white(*self.overlay.tint(node)))
         return paint._replace(stroke=ACCENT, weight=2) if node is self.selected else paint
 
     def _plain(self, node: Node) -> Paint:
@@ -86,9 +102,17 @@ class Still:
         return Paint("#eef4ff" if node is self.selected else "#ffffff", "#c3cad6")
 
 
+def _solid(colour: str) -> Paint:
+    return Paint(colour, "none", is_dark=True)
+
+
+def on_white(colour: str, opacity: float) -> str:
+    mixed = (round(255 + (full - 255) * opacity) for full in bytes.fromhex(colour[1:]))
+    return "#" + bytes(mixed).hex()
+
+
 def heat(tint: float) -> str:
-    """The overlay's colour at that opacity, on white."""
-    return "#" + bytes(round(255 + (full - 255) * tint) for full in bytes.fromhex(HEAT[1:])).hex()
+    return on_white(HEAT, tint)
 
 
 def printable(text: str) -> str:

@@ -24,7 +24,6 @@ class Totals:
     unknown_flops: int = 0
     unknown_bytes: int = 0
     """How many ops are missing from `flops` and from `activation_bytes`."""
-    has_nan: bool = False
     has_problem: bool = False
     changes: frozenset[str] = frozenset()
     """In a diff, the statuses of the ops."""
@@ -44,7 +43,6 @@ class Totals:
         self.activation_bytes += other.activation_bytes
         self.unknown_flops += other.unknown_flops
         self.unknown_bytes += other.unknown_bytes
-        self.has_nan |= other.has_nan
         self.has_problem |= other.has_problem
         if other.changes:
             self.changes |= other.changes
@@ -66,8 +64,6 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     for node in reversed(outline.nodes):
         is_op = node.op and outline.node_of[node.op] is node
         own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
-        if node.var is not None and _has_nan(node.var):
-            own.has_nan = True
         held = {var for _, var in node.rows if var in sizes} if node.rows else set()
         for child in node.children:
             own.add(totals[child])
@@ -87,13 +83,5 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
 def _of_op(op: Op) -> Totals:
     flops, size = op_cost(op)
     totals = Totals(1, 0, flops or 0, size or 0, int(flops is None), int(size is None))
-    totals.has_nan = any(map(_has_nan, op.output_vars))
     totals.has_problem = op.problem is not None
     return totals
-
-
-def _has_nan(var: Var) -> bool:
-    if not var.is_measured:
-        return False
-    summaries = (var.summary if var.is_summarized else None, var.grad_summary)
-    return any(summary is not None and summary.nan for summary in summaries)

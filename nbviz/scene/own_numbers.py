@@ -1,0 +1,71 @@
+"""The user's own numbers for ops and scopes, and how a group combines them."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from numbers import Real
+from statistics import median
+from typing import Any
+
+from nbviz.errors import NbvizError
+from nbviz.scene.nodes import Node
+from nbviz.scene.scene import Scene
+
+Combine = Callable[[list[float]], float]
+"""Takes the numbers in a group, in running order."""
+
+COMBINES: dict[str, tuple[Combine, str]] = {
+    "sum": (sum, "summed"),
+    "max": (max, "largest in each group"),
+    "min": (min, "smallest in each group"),
+    "mean": (lambda numbers: sum(numbers) / len(numbers), "mean of each group"),
+    "median": (median, "median of each group"),
+    "last": (lambda numbers: numbers[-1], "last in each group"),
+}
+
+
+def combiner(how: object) -> tuple[Combine, str]:
+    """The function, and the legend's words for it."""
+    if callable(how):
+        name = getattr(how, "__name__", "")
+        words = f"combined by {name if name.isidentifier() else 'your function'}"
+        return lambda numbers: _number(how(numbers), "what color_by's function gave"), words
+    if isinstance(how, str) and how in COMBINES:
+        return COMBINES[how]
+    raise NbvizError(f"color_by combines by one of {tuple(COMBINES)} or a function, not {how!r}")
+
+
+def place_numbers(scene: Scene, given: Mapping[Any, float]) -> dict[Node, list[float]]:
+    by_key = _nodes_by_key(scene)
+    placed: dict[Node, list[float]] = defaultdict(list)
+    for key, number in given.items():
+        if key not in by_key:
+            raise NbvizError(f"color_by has the key {key!r}, which is no op id and no scope")
+        numbers = placed[by_key[key]]
+        # Keys that share a box by scope describe the same work; ops that share one do not.
+        if not (isinstance(key, str) and "#" in key):
+            numbers.clear()
+        numbers.append(_number(number, f"color_by[{key!r}]"))
+    return dict(placed)
+
+
+def _number(number: object, source: str) -> float:
+    if not isinstance(number, Real) or math.isnan(number):
+        raise NbvizError(f"{source} is {number!r}, not a number")
+    return float(number)
+
+
+def _nodes_by_key(scene: Scene) -> dict[object, Node]:
+    by_key: dict[object, Node] = {op.id: node for op, node in scene.outline.node_of.items()}
+    for node in scene.outline.nodes[1:]:
+        if node.form == "scope" or node.module:
+            # A box stands for every scope that was unwrapped into it.
+            outer = next((len(up.scope) for up in node.ancestors() if up.form == "scope"), 0)
+            for end in range(outer + 1, len(node.scope) + 1):
+                scope = node.scope[:end]
+                for key in (scope, ".".join(scope), "/".join(scope)):
+                    by_key.setdefault(key, node)
+        by_key.setdefault(node.id, node)
+    return by_key
