@@ -13,7 +13,7 @@ export interface Link {
   /** Whether every request ends in a reply or an error, however long it takes. */
   alwaysAnswers?: true;
   /** False for good once the kernel is gone, or the widget closed. */
-  isLive(): boolean;
+  isLive?(): boolean;
   /** The id of the kernel, where the page tells. */
   kernel?: string;
   /** Tell Python that the output of this `data-output` has been removed, unless a copy remains. */
@@ -35,5 +35,5 @@ export function linkOf(element: Element, key: string): Link | undefined {
   const link = links().get(key);
   const kernel = element.closest(`[${KERNEL_ATTRIBUTE}]`)?.getAttribute(KERNEL_ATTRIBUTE);
   const isForeign = link?.kernel && typeof kernel === "string" && kernel !== link.kernel;
-  return link?.isLive() && !isForeign ? link : undefined;
+  return isForeign || link?.isLive?.() === false ? undefined : link;
 }

@@ -151,7 +151,9 @@ export class Viewer implements Controls {
   /** Select for Python or a link, which is no news to them. */
   point(target?: Target): void {
     this.mark(target);
-    if (target) this.reveal(target.node);
+    if (!target) return;
+    this.reveal(target.node);
+    this.text.goTo(target);
   }
 
   /** Say something until the selection changes. */

@@ -24,7 +24,7 @@ interface Answer {
 const CHANGES = "change:selected change:expanded change:focus change:_colouring";
 const POINTING = "change:_times_selected";
 
-function connect(model: Model): Link {
+function connect(model: Model): Link & Required<Pick<Link, "isLive" | "release">> {
   let isPushing = false;
   const { kernel } = model.widget_manager;
   return {
@@ -78,7 +78,7 @@ export default {
     const key = model.get<string>("_key");
     const link = connect(model);
     links().set(key, link);
-    model.on("msg:custom", ({ deleted }) => deleted && link.release?.(deleted));
+    model.on("msg:custom", ({ deleted }) => deleted && link.release(deleted));
     window.dispatchEvent(new Event(LINK_ADDED));
     return () => links().get(key) === link && links().delete(key);
   },

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from numbers import Real
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 from nbviz.errors import NbvizError
 from nbviz.scene import Scene, View
 from nbviz.scene.overlays import NAMES, ColorBy
+from nbviz.scene.own_numbers import combiner
 from nbviz.scene.still import to_depth
 
 _LENGTH = re.compile(r"(\d+\.?\d*) ?(px|em|rem|vh|pt|cm|in)?")
@@ -48,15 +49,15 @@ class Options:
         self.height = self._css_height()
         self.expanded = self._groups()
         if not isinstance(self.values, str | int) or self.values not in (True, False, "full"):
-            self._refuse("values", 'True, False or "full"')
+            raise self._refusal("values", 'True, False or "full"')
         if not isinstance(self.selected, str | None):
-            self._refuse("selected", "the id of an op, such as program.ops[0].id")
+            raise self._refusal("selected", "the id of an op, such as program.ops[0].id")
         if not isinstance(self.focus, str | None):
-            self._refuse("focus", "the id of a group")
+            raise self._refusal("focus", "the id of a group")
         if not (self.depth is None or _is_count(self.depth)):
-            self._refuse("depth", "a whole number from 0")
+            raise self._refusal("depth", "a whole number from 0")
         if not (self.card_budget is None or _is_count(self.card_budget)):
-            self._refuse("card_budget", "a number of bytes, such as 5_000_000")
+            raise self._refusal("card_budget", "a number of bytes, such as 5_000_000")
         if self.depth is not None and self.expanded is not None:
             raise NbvizError("depth and expanded both say which groups are open; give only one")
         self._check_colours()
@@ -74,7 +75,9 @@ class Options:
     def _css_height(self) -> str:
         length = _LENGTH.fullmatch(str(self.height))
         if not length or not float(length[1]):
-            self._refuse("height", 'a number of pixels, or a length such as "300px" or "80vh"')
+            raise self._refusal(
+                "height", 'a number of pixels, or a length such as "300px" or "80vh"'
+            )
         return length[1] + (length[2] or "px")
 
     def _groups(self) -> list[str] | bool | None:
@@ -89,18 +92,24 @@ class Options:
                 self.expanded = groups = list(self.expanded)
                 if all(isinstance(group, str) for group in groups):
                     return groups
-        self._refuse("expanded", "ids of groups, True or False (depth opens a number of levels)")
+        raise self._refusal("expanded", "ids of groups, True or False (depth takes a number)")
 
     def _check_colours(self) -> None:
-        if isinstance(self.color_by, Mapping):
-            for key, number in self.color_by.items():
-                if not isinstance(number, Real) or math.isnan(number):
-                    raise NbvizError(f"color_by[{key!r}] is {number!r}, not a number")
-        elif not isinstance(self.color_by, str) or self.color_by not in NAMES:
-            self._refuse("color_by", f"one of {NAMES} or a dict of numbers")
+        match self.color_by:
+            case str(name) if name in NAMES:
+                return
+            case Mapping() as numbers:
+                pass
+            case (Mapping() as numbers, how):
+                combiner(how)
+            case _:
+                raise self._refusal("color_by", f"one of {NAMES}, a dict of numbers or (dict, how)")
+        for key, number in numbers.items():
+            if not isinstance(number, Real) or math.isnan(number):
+                raise NbvizError(f"color_by[{key!r}] is {number!r}, not a number")
 
-    def _refuse(self, name: str, expected: str) -> NoReturn:
-        raise NbvizError(f"{name} must be {expected}, not {getattr(self, name)!r}")
+    def _refusal(self, name: str, expected: str) -> NbvizError:
+        return NbvizError(f"{name} must be {expected}, not {getattr(self, name)!r}")
 
 
 def _is_count(number: object) -> bool:

@@ -31,7 +31,7 @@ def parts(widget: Widget) -> list[Widget]:
 
 
 def loosen(widget: Widget) -> None:
-    """Let a widget be collected, which closes it, once nothing else holds it. Till then it works."""
+    """Let a widget be collected, which closes it, once nothing else holds it."""
     if widget.comm is not None:
         handler = weakref.WeakMethod(widget._handle_msg)
         widget.comm.on_msg(lambda message: (handle := handler()) and handle(message))

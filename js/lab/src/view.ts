@@ -73,7 +73,6 @@ export class FileView extends Widget {
         watch: () => {},
         ask: (request) => this.fetch({ version, request: JSON.stringify(request) }, signal),
         alwaysAnswers: true,
-        isLive: () => true,
       });
     }
     this.node.replaceChildren(content);
