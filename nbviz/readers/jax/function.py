@@ -14,7 +14,9 @@ import numpy as np
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Role
 from nbviz.readers import Call
-from nbviz.readers.jax.gradients import add_gradients
+from nbviz.readers.jax.compat import is_compiled
+from nbviz.readers.jax.gradients import run_forward
+from nbviz.readers.jax.interpreter import constants_with_own_refs
 from nbviz.readers.jax.jaxpr import read_jaxpr
 from nbviz.readers.jax.values import Recorder
 from nbviz.readers.tracing import (
@@ -52,8 +54,9 @@ def trace_function(function: Any, call: Call) -> Program:
         with jax.named_scope("loss"):
             return output, call.loss and call.loss(output)
 
+    stage = jax.make_jaxpr(flat_function, axis_env=_own_caches(function), return_shape=True)
     try:
-        jaxpr, (output, loss) = jax.make_jaxpr(flat_function, return_shape=True)(*arrays)
+        jaxpr, (output, loss) = stage(*arrays)
     except Exception as error:
         raise _staging_failure(callable_name(function), inputs, arrays, error) from error
     program = read_jaxpr(jaxpr, inputs)
@@ -63,6 +66,15 @@ def trace_function(function: Any, call: Call) -> Program:
     _name_fetches(program, _paths("out", output) + _paths("loss", loss))
     _run(program, [name for name, _ in inputs], arrays, call)
     return program
+
+
+def _own_caches(function: Any) -> list[tuple[object, int]]:
+    """An unused axis, which gives this trace entries of its own in JAX's caches.
+
+    A later call would otherwise find what was staged now, with any tracer that it closed over.
+    A function that is compiled already must be read from the caches, as a plain call would run it.
+    """
+    return [] if is_compiled(function) else [(object(), 1)]
 
 
 def _traced_positions(leaves: list[Any]) -> list[int]:
@@ -96,17 +108,22 @@ def _run(program: Program, names: list[str], arrays: Sequence[Any], call: Call) 
         return
     inputs = [program.var(name) for name in names]
     arrays = [jax.numpy.asarray(array) for array in arrays]
-    with closing(Progress(program.name)) as progress:
+    block, backward = program.global_block(), None
+    # JAX's check for reuse would mark the caller's keys as consumed.
+    with closing(Progress(program.name)) as progress, jax.debug_key_reuse(False):
         recorder = Recorder(progress, keep_copies=call.values == "full")
         recorder.keep(inputs, arrays)
         try:
-            recorder.run(program.global_block(), arrays)
+            if wants_gradients(call):
+                backward = run_forward(recorder, block, inputs, arrays)
+            else:
+                recorder.run(block, arrays, constants_with_own_refs(block))
         except Exception as error:
             raise failure(program, recorder.running or program.ops[-1], error) from error
-    if wants_gradients(call):
         try:
-            add_gradients(program, inputs, arrays)
-        except (ValueError, TypeError, NotImplementedError) as error:
+            if backward:
+                backward()
+        except Exception as error:
             raise NbvizError(f"JAX cannot differentiate {program.name}: {error}") from error
 
 

@@ -1,4 +1,7 @@
-"""Summarise the gradient of every value, by differentiating through the interpreter."""
+"""Summarise every value and its gradient, by differentiating through the interpreter.
+
+There is one forward pass, so a side effect happens as often as under `jax.grad`.
+"""
 
 from __future__ import annotations
 
@@ -9,45 +12,61 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nbviz.program import Op, Program, Var
-from nbviz.readers.jax.values import Interpreter, bind
+from nbviz.program import Block, Op, Var
+from nbviz.readers.jax.compat import is_ref, primal
+from nbviz.readers.jax.equations import has_side_effects
+from nbviz.readers.jax.interpreter import Interpreter, constants_with_own_refs, evaluate
+from nbviz.readers.jax.values import Recorder
 from nbviz.tensors import summarize
 
+_CUSTOM_RULES = ("custom_jvp_call", "custom_vjp_call")
+"""Their gradient is not that of their body."""
 
-def add_gradients(program: Program, inputs: Sequence[Var], arrays: Sequence[Any]) -> None:
-    """The program's last result is the loss."""
-    positions = [position for position, array in enumerate(arrays) if _is_inexact(array)]
 
-    def loss(differentiated: list[Any]) -> Any:
+def run_forward(
+    recorder: Recorder, block: Block, inputs: Sequence[Var], arrays: Sequence[Any]
+) -> Callable[[], object]:
+    """The block's last result is the loss. Returns the backward pass."""
+    constants = constants_with_own_refs(block)
+
+    def loss(differentiated: dict[int, Any]) -> Any:
         operands = list(arrays)
-        for position, array in zip(positions, differentiated, strict=True):
+        for position, array in differentiated.items():
             operands[position] = _tap(partial(_keep, inputs[position]), array)
-        return jnp.sum(_Tapper().run(program.global_block(), operands)[-1])
+        return jnp.sum(_Tapper(recorder).run(block, operands, constants)[-1])
 
-    jax.grad(loss)([arrays[position] for position in positions])
+    value, backward = jax.vjp(loss, {at: x for at, x in enumerate(arrays) if _is_inexact(x)})
+    return partial(backward, jnp.ones_like(value))
 
 
 class _Tapper(Interpreter):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
     def apply(self, op: Op, equation: Any, operands: list[Any]) -> list[Any]:
-        if equation.effects and not equation.outvars:
-            return []  # It has printed once already.
+        self._recorder.begin(op, equation)
+        values = [primal(operand) for operand in operands]
         operands = [_tap(partial(_check, op), operand) for operand in operands]
-        if op.type.startswith("custom_"):
-            results = bind(equation, operands)  # Its gradient is not that of its body.
+        if op.type in _CUSTOM_RULES:
+            # A jaxpr's constants may be numpy's, which a rule could not index with a tracer.
+            results = evaluate(equation, [x if is_ref(x) else jnp.asarray(x) for x in operands])
+            if not has_side_effects(equation):
+                self._recorder.run(op.blocks[0], values)
         else:
             results = super().apply(op, equation, operands)
+        self._recorder.finish(op, equation, values, [primal(result) for result in results])
         pairs = zip(op.output_vars, results, strict=True)
         return [_tap(partial(_keep, var), result) for var, result in pairs]
 
 
 def _tap(observe: Callable[[Any], None], array: Any) -> Any:
     """The same array, whose gradient is shown to `observe` on its way back."""
-    is_differentiated = isinstance(array, jax.core.Tracer) and _is_inexact(array)
-    return _identity(observe, array) if is_differentiated else array
+    is_traced = isinstance(array, jax.core.Tracer) and not is_ref(array)
+    return _identity(observe, array) if is_traced and _is_inexact(array) else array
 
 
-def _forward(observe: Callable[[Any], None], primal: Any) -> tuple[Any, None]:
-    return primal.value, None
+def _forward(observe: Callable[[Any], None], operand: Any) -> tuple[Any, None]:
+    return operand.value, None
 
 
 def _backward(observe: Callable[[Any], None], residual: None, gradient: Any) -> tuple[Any]:

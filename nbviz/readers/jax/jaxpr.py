@@ -11,9 +11,12 @@ import numpy as np
 from jax.extend import core, source_info_util
 
 from nbviz.program import Block, Op, Program, Role, Var
+from nbviz.readers.jax.compat import Ref, scan_counts
 from nbviz.readers.tracing import callable_name, plain, source_line
 
-CALLS = frozenset({"call", "closed_call", "custom_jvp_call", "custom_vjp_call", "jit", "remat2"})
+CALLS = frozenset(
+    {"call", "closed_call", "custom_jvp_call", "custom_vjp_call", "eval_jaxpr", "jit", "remat2"}
+)
 """Primitives that run their body once, on their own operands."""
 
 _FRAME = re.compile(r"(.*):(\d+):\d+ ")
@@ -105,6 +108,8 @@ class _Reader:
 
     def _constant(self, block: Block, aval: Any, array: Any) -> Var:
         var = self._var("constant", aval, "constant")
+        if isinstance(array, Ref):
+            array = array[...]  # What it holds now, and not after later calls.
         if array is not None:
             var.read = lambda: array if hasattr(array, "devices") else np.asarray(array, aval.dtype)
         block.vars[var.name] = var
@@ -122,7 +127,7 @@ def _bodies(equation: Any, operands: list[Operand]) -> list[tuple[str, Any, list
             for label, branch in zip(labels, branches, strict=True)
         ]
     if name == "scan":
-        return [("body", params["jaxpr"], operands[: params["num_consts"]])]
+        return [("body", params["jaxpr"], operands[: scan_counts(params)[0]])]
     if name == "while":
         split, end = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
         return [
@@ -133,17 +138,17 @@ def _bodies(equation: Any, operands: list[Operand]) -> list[tuple[str, Any, list
         return []  # Their jaxpr only combines two scalars.
     label = str(params.get("name", "body"))
     shared = operands if name in CALLS else []
-    return [(label, jaxpr, shared) for value in params.values() for jaxpr in _jaxprs(value)]
+    return [(label, jaxpr, shared) for value in params.values() for jaxpr in jaxprs_in(value)]
 
 
-def _jaxprs(value: Any) -> list[Any]:
+def jaxprs_in(value: Any) -> list[Any]:
     members = value if isinstance(value, tuple) else (value,)
     return [member for member in members if isinstance(member, core.ClosedJaxpr | core.Jaxpr)]
 
 
 def _is_informative(key: str, value: Any) -> bool:
     is_placement = key in ("ctx_mesh", "donated_invars") or key.endswith(("shardings", "layouts"))
-    return not (value is None or is_placement or key.endswith("_fun") or _jaxprs(value))
+    return not (value is None or is_placement or key.endswith("_fun") or jaxprs_in(value))
 
 
 def _scope(name_stack: Any) -> tuple[str, ...]:

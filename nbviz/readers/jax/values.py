@@ -1,58 +1,22 @@
-"""Run a program's jaxpr one equation at a time, and summarise each value."""
+"""Summarise each value of a program as the interpreter computes it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import jax
-from jax.extend import core
 
 from nbviz.program import Block, Op, Var
-from nbviz.readers.jax.jaxpr import CALLS
+from nbviz.readers.jax.compat import is_ref
+from nbviz.readers.jax.equations import has_side_effects
+from nbviz.readers.jax.interpreter import ALLOCATORS, Interpreter, evaluate
+from nbviz.readers.jax.loops import LOOPS
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import summarize
-
-
-class Interpreter:
-    """Evaluates blocks, and lets each value go after its last reader."""
-
-    def run(self, block: Block, operands: Sequence[Any]) -> list[Any]:
-        jaxpr = getattr(block.origin, "jaxpr", block.origin)
-        live = dict(zip(jaxpr.invars, operands, strict=True))
-        live.update(zip(jaxpr.constvars, getattr(block.origin, "consts", ()), strict=True))
-        last_reader = {
-            atom: reader
-            for reader in (*jaxpr.eqns, jaxpr)
-            for atom in (jaxpr.outvars if reader is jaxpr else (*reader.invars, *reader.outvars))
-            if not isinstance(atom, core.Literal)
-        }
-
-        def look_up(atom: Any) -> Any:
-            return atom.val if isinstance(atom, core.Literal) else live[atom]
-
-        for op, equation in zip(block.ops, jaxpr.eqns, strict=False):
-            results = self.apply(op, equation, [look_up(atom) for atom in equation.invars])
-            live.update(zip(equation.outvars, results, strict=True))
-            for atom in (*equation.invars, *equation.outvars):
-                if not isinstance(atom, core.Literal) and last_reader[atom] is equation:
-                    live.pop(atom, None)
-        return [look_up(atom) for atom in jaxpr.outvars]
-
-    def apply(self, op: Op, equation: Any, operands: list[Any]) -> list[Any]:
-        if op.type in CALLS:
-            return self.run(op.blocks[0], operands)
-        if op.type == "cond":
-            return self.run(op.blocks[int(operands[0])], operands[1:])
-        return bind(equation, operands)
-
-
-def bind(equation: Any, operands: Sequence[Any]) -> list[Any]:
-    primitive = equation.primitive
-    with equation.ctx.manager:
-        result = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
-    return list(result) if primitive.multiple_results else [result]
 
 
 class Recorder(Interpreter):
@@ -60,11 +24,16 @@ class Recorder(Interpreter):
         self.running: Op | None = None
         self._progress = progress
         self._keep_copies = keep_copies
+        self._is_inside = False
+        self._unwritten: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
     def keep(self, variables: Sequence[Var], arrays: Sequence[Any]) -> None:
         for var, array in zip(variables, arrays, strict=True):
             self._progress.step()
-            if var.shape is None or isinstance(array, jax.Ref):
+            if var.shape is None or is_ref(array):
+                continue
+            if id(array) in self._unwritten:
+                var.absent = "its memory is uninitialised"
                 continue
             if not isinstance(array, jax.Array):
                 array = jax.numpy.asarray(array, var.dtype)
@@ -74,77 +43,70 @@ class Recorder(Interpreter):
                 var.read = partial(jax.numpy.asarray, array.copy())
 
     def apply(self, op: Op, equation: Any, operands: list[Any]) -> list[Any]:
+        self.begin(op, equation)
+        if op.type not in ("jit", "cond") or self._is_inside or has_side_effects(equation):
+            results = super().apply(op, equation, operands)
+        else:
+            with self._inside():
+                results = super().apply(op, equation, operands)
+            if not _is_jaxs_own(equation):
+                # XLA rewrites what it compiles, and a plain call gives the rewritten results.
+                self.running = op
+                results = evaluate(equation, operands)
+        self.finish(op, equation, operands, results)
+        return results
+
+    def begin(self, op: Op, equation: Any) -> None:
         self.running = op
-        is_loop = op.type in ("scan", "while")
         for body in op.blocks:
             _mark_absent(body, _why_absent(op, equation))
-        results = super().apply(op, equation, operands)
+
+    def finish(self, op: Op, equation: Any, operands: list[Any], results: list[Any]) -> None:
+        if op.type in ALLOCATORS:
+            self._unwritten.update((id(result), result) for result in results)
         self.keep(op.output_vars, results)
-        if is_loop and not equation.effects:
-            self._replay(op, equation.params, operands)
-        return results
+        if op.type in LOOPS and not has_side_effects(equation):
+            with self._inside():
+                self._replay(op, equation.params, operands)
 
     def _replay(self, op: Op, params: dict[str, Any], operands: list[Any]) -> None:
         """Record one iteration of a loop: the first that hands on a NaN, or else the first."""
-        body = op.blocks[-1]
-        made_nan = any(var.summary is not None and var.summary.nan for var in op.output_vars)
-        loop = _Scan(params, operands) if op.type == "scan" else _While(params, operands)
-        if (shown := loop.operands(0, loop.start)) is None:
+        body, loop = op.blocks[-1], LOOPS[op.type](params, operands)
+        if any(var.summary is not None and var.summary.nan for var in op.output_vars):
+            iteration, shown = loop.first_to_hand_on_nan(self._progress.step)
+        else:
+            iteration, shown = 0, loop.operands(0, loop.start)
+        if shown is None:
             return
-        iteration = 0
-        if made_nan:
-            step = jax.jit(core.jaxpr_as_fun(body.origin))
-            while not _any_nan(results := step(*shown)):
-                following = loop.operands(iteration + 1, results[: len(loop.start)])
-                if following is None:
-                    break
-                iteration, shown = iteration + 1, following
-                self._progress.step()
         op.attrs["iteration shown"] = iteration
         own = shown[len(shown) - len(body.args) :]
         for block in op.blocks:
             self.keep(block.args, own)
             self.run(block, shown if block is body else [*operands[: params["cond_nconsts"]], *own])
 
-
-class _Scan:
-    def __init__(self, params: dict[str, Any], operands: list[Any]) -> None:
-        split, end = params["num_consts"], params["num_consts"] + params["num_carry"]
-        self.shared, self.start, self.sequences = (
-            operands[:split],
-            operands[split:end],
-            operands[end:],
-        )
-        self.positions = range(params["length"])[:: -1 if params["reverse"] else 1]
-
-    def operands(self, iteration: int, carry: list[Any]) -> list[Any] | None:
-        if iteration >= len(self.positions):
-            return None
-        return [*self.shared, *carry, *(x[self.positions[iteration]] for x in self.sequences)]
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        """Within something that JAX compiles as a whole."""
+        before, self._is_inside = self._is_inside, True
+        try:
+            yield
+        finally:
+            self._is_inside = before
 
 
-class _While:
-    def __init__(self, params: dict[str, Any], operands: list[Any]) -> None:
-        split, end = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
-        self.tested, self.shared, self.start = operands[:split], operands[split:end], operands[end:]
-        self.condition = core.jaxpr_as_fun(params["cond_jaxpr"])
-
-    def operands(self, iteration: int, carry: list[Any]) -> list[Any] | None:
-        # Under `vmap` the condition has one element per example.
-        goes_on = jax.numpy.any(self.condition(*self.tested, *carry)[0])
-        return [*self.shared, *carry] if goes_on else None
-
-
-def _any_nan(arrays: Sequence[Any]) -> bool:
-    inexact = [array for array in arrays if jax.numpy.issubdtype(array.dtype, jax.numpy.inexact)]
-    return any(jax.numpy.isnan(array).any() for array in inexact)
+def _is_jaxs_own(equation: Any) -> bool:
+    """Its functions are written to be stable, and compiling each would take most of the time."""
+    if equation.primitive.name != "jit":
+        return False
+    file = equation.params["jaxpr"].jaxpr.debug_info.func_filename or ""
+    return file.startswith(tuple(jax.__path__))
 
 
 def _why_absent(op: Op, equation: Any) -> str:
     if op.type == "cond":
         return "this branch was not taken"
-    if op.type in ("scan", "while"):
-        return "the loop has side effects" if equation.effects else "the loop never ran"
+    if op.type in LOOPS:
+        return "the loop has side effects" if has_side_effects(equation) else "the loop never ran"
     return f"values inside {op.type} are not captured"
 
 

@@ -1,8 +1,11 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.experimental.ode import odeint
 
 import nbviz
 from nbviz.analysis import find_nan, op_cost
@@ -64,13 +67,14 @@ def test_a_jaxpr_loads_and_runs():
     assert [op.type for op in program.ops] == ["sin", "mul"]
     assert (program.feeds[0].name, program.fetches[0].summary) == ("x", None)
     assert program.ops[1].input_vars[1].summary.max == 7
-    assert nbviz.load(jaxpr.jaxpr).ops[1].input_vars[1].summary is None
+    assert nbviz.load(jaxpr.jaxpr).ops[1].input_vars[1].shape == X.shape
     assert trace(jaxpr, X).fetches[0].summary.max == (jnp.sin(X) * X).max()
 
 
 def test_grad_shows_every_equation():
     def count(jaxpr):
-        return len(jaxpr.eqns) + sum(map(count, jax.extend.core.subjaxprs(jaxpr)))
+        params = [value for equation in jaxpr.eqns for value in equation.params.values()]
+        return len(jaxpr.eqns) + sum(count(value) for value in params if hasattr(value, "eqns"))
 
     program = trace(jax.grad(loss), (PARAMS, X))
     assert len(program.ops) == count(jax.make_jaxpr(jax.grad(loss))(PARAMS, X).jaxpr)
@@ -139,6 +143,41 @@ def test_gradients_equal_jaxs():
         nbviz.trace(mlp, (PARAMS, X), backward=True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["plain", "jit"])
+def test_gradients_through_odeint(wrap):
+    def decay(params, y):
+        def slope(y, t):
+            return -jax.nn.softplus(y @ params["dense"]["w"] @ params["dense"]["w"].T)
+
+        return odeint(slope, y, jnp.array([0.0, 1.0]), rtol=1e-4)[-1].sum()
+
+    program = trace(wrap(decay), (PARAMS, X), backward=True)
+    value, (weights, y) = jax.value_and_grad(decay, (0, 1))(PARAMS, X)
+    assert program.fetches[0].summary.max == pytest.approx(value.item(), rel=1e-4)
+    assert program.feeds[0].grad_summary.max == pytest.approx(y.max().item(), rel=1e-3)
+    expected = weights["dense"]["w"].min().item()
+    assert program.parameters[1].grad_summary.min == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_backward_pass_keeps_the_values_inside_loops_and_rules():
+    def function(x):
+        return lax.scan(lambda c, row: (c + jnp.sin(row).sum(), None), 0.0, jax.nn.relu(x))[0]
+
+    program = trace(function, X, backward=True)
+    assert only(program, "max").output_vars[0].summary.max == 7
+    assert only(program, "sin").output_vars[0].summary.max == jnp.sin(X[0]).max()
+    assert program.feeds[0].grad_summary.min == pytest.approx(jax.grad(function)(X).min())
+
+
+def test_what_jax_cannot_differentiate_is_named():
+    def halve(x):
+        return lax.while_loop(lambda c: c > 1, lambda c: c / 2, x)
+
+    with pytest.raises(nbviz.NbvizError, match="Reverse-mode differentiation does not work"):
+        nbviz.trace(halve, jnp.float32(9), backward=True)
+
+
 def test_a_backward_origin():
     program = trace(lambda x: jnp.linalg.norm(x) + jnp.sin(x).sum(), jnp.zeros(2), backward=True)
     finding = find_nan(program)
@@ -156,7 +195,7 @@ def test_shapes_only_copies_and_abstract_arguments():
 
 
 def test_keys_donation_and_printing(capfd):
-    @jax.jit(donate_argnums=0)
+    @partial(jax.jit, donate_argnums=0)
     def function(x, key):
         lax.scan(lambda c, _: (c, jax.debug.print("step")), 0, length=2)
         return x + jax.random.normal(key, x.shape)
