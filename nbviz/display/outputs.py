@@ -93,7 +93,7 @@ class Outputs:
             ids = {self._add(widget).id}
         else:
             ids = _output_ids([data])
-        display_id = (options.get("transient") or {}).get("display_id")
+        display_id = (options.get("transient") or {}).get("display_id", "")
         if not ids and not display_id:
             return
         if options.get("update"):

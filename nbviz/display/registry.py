@@ -66,4 +66,4 @@ class LooseWidget(anywidget.AnyWidget):
             # anywidget reports an error.
             self.send({})
             super().close()
-            vars(self).pop("_repr_mimebundle_", None)  # `close` hides the method.
+            self.__dict__.pop("_repr_mimebundle_", None)  # `close` hides the method.
