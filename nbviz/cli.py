@@ -54,7 +54,8 @@ class _Main(_Command):
                 return diff.main(words[1:], "nbviz diff", **options)
             return super().main(args, "nbviz", **options)
         except OSError as error:  # click itself ends quietly where a pipe was closed.
-            click.ClickException(f"{error.filename or 'standard output'}: {error.strerror}").show()
+            subject = error.filename or "cannot write the output"
+            click.ClickException(f"{subject}: {error.strerror}").show()
             with suppress(OSError):
                 sys.stdout.close()  # Or Python would try again as it exits.
             sys.exit(1)

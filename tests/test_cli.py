@@ -86,7 +86,7 @@ def test_output_in_a_narrow_encoding_is_text(nbviz, tmp_path, words):
 @pytest.mark.parametrize("words", ["--example --details", "--example", "--help", "diff -h"])
 def test_a_full_disk_is_one_line(nbviz, words):
     with open("/dev/full", "w") as full:
-        check_refusal(nbviz(*words.split(), stdout=full), "standard output", "No space")
+        check_refusal(nbviz(*words.split(), stdout=full), "cannot write", "No space")
 
 
 def test_a_closed_pipe_ends_quietly(nbviz):
@@ -151,7 +151,7 @@ def test_a_default_name_never_replaces_what_the_user_made(run, tmp_path):
     ):
         result = run(line)
         assert result.exit_code == 1
-        assert f"{name}.html exists" in result.stderr and "-o" in result.stderr
+        assert f"{name}.html exists" in result.output and "-o" in result.output
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -216,7 +216,7 @@ def test_diff(run, tmp_path):
 def test_mistakes_are_one_line(run, tmp_path, line, cause):
     result = run(line)
     assert result.exit_code == 1
-    (message,) = result.stderr.splitlines()
+    (message,) = result.output.splitlines()
     assert cause in message
     assert len(list(tmp_path.iterdir())) == 3
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nbviz.errors import NbvizError
@@ -41,13 +41,18 @@ def encoded(text: str) -> bytes:
 def write_atomically(path: Path, content: str | bytes) -> None:
     data = encoded(content) if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
+    # Not in a temporary folder: on Windows, the file would stay closed to other users.
+    draft = target.with_name(f".nbviz-{os.urandom(8).hex()}")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nbviz-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            safe_point()
+        with draft.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, draft)
-            draft.replace(target)
+            file.write(data)
+        safe_point()
+        draft.replace(target)
     except OSError as error:
         raise NbvizError(f"{path}: cannot write the file: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            draft.chmod(0o600)  # Windows removes no read-only file.
+            draft.unlink()

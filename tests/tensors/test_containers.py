@@ -78,14 +78,12 @@ def test_safetensors_of_every_dtype(tmp_path):
     names += [name for name in dir(torch) if name.startswith("float8")]
     saved = {name: torch.arange(1.0, 7).reshape(2, 3).to(getattr(torch, name)) for name in names}
     saved |= {"h.10": torch.tensor(3.0), "h.2": torch.zeros(0, 2)}
-    packed = torch.zeros(3, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
-    save_file(saved | {"packed": packed}, tmp_path / "m.safetensors", {"format": "pt"})
+    save_file(saved, tmp_path / "m.safetensors", {"format": "pt"})
     found = tensor(tmp_path / "m.safetensors").summaries
     for name, x in saved.items():
         ours, expected = found[name], summarize(x)
         assert (ours.dtype, ours.shape) == (expected.dtype, expected.shape)
         assert summary_line(ours) == summary_line(expected)
-    assert "not read" in summary_line(found["packed"])
     assert list(found).index("h.2") < list(found).index("h.10")
 
 
@@ -113,6 +111,12 @@ def test_pickles_are_never_loaded(tmp_path):
 def safetensors_bytes(entry, body=bytes(8)):
     header = json.dumps({"w": entry}).encode()
     return len(header).to_bytes(8, "little") + header + body
+
+
+def test_a_packed_dtype_is_listed_and_not_read(tmp_path):
+    entry = {"dtype": "F4", "shape": [16], "data_offsets": [0, 8]}
+    (tmp_path / "w.safetensors").write_bytes(safetensors_bytes(entry))
+    assert "not read" in summary_line(tensor(tmp_path / "w.safetensors")["w"].summary)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,8 @@ def check(summary, array, mask=False):
     if finite.size <= 2000:
         mean, std = exact_mean_and_std(finite.tolist())
     else:
-        mean, std = finite.mean(), finite.std()
+        mean = math.fsum(finite) / finite.size
+        std = np.sqrt(np.mean((finite - mean) ** 2))
     last_digit = max(np.abs(finite).max() * 1e-15, 1e-322)
     assert summary.mean == pytest.approx(mean, rel=1e-12, abs=10 * last_digit)
     assert summary.std == pytest.approx(std, rel=1e-9, abs=last_digit)

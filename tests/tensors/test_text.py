@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from torch._tensor_str import printoptions
@@ -32,6 +32,10 @@ options = st.fixed_dictionaries(
         "profile": st.sampled_from(["short", "full"]),
     },
 )
+
+
+with printoptions(sci_mode=False, precision=0):
+    PADS_FOR_CHOSEN_NOTATION = repr(torch.tensor(1e-7)) == "tensor(0)"
 
 
 @st.composite
@@ -72,6 +76,8 @@ def default_dtype(dtype):
 @settings(max_examples=1200)
 @given(tensors(), options, st.sampled_from([torch.float32] * 3 + [torch.float64, torch.float16]))
 def test_repr_equals_torch(x, chosen, default):
+    # Older releases pad to the width of the notation that they would have chosen.
+    assume("sci_mode" not in chosen or PADS_FOR_CHOSEN_NOTATION)
     with printoptions(**chosen), default_dtype(default):
         assert repr(tensor(x)) == repr(x)
 

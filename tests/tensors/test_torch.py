@@ -152,7 +152,7 @@ def test_nested(x, kind):
         (lambda: torch.empty(3, device="meta"), "meta tensor"),
         (lambda: FakeTensorMode().from_tensor(torch.ones(3)), "fake tensor"),
         (lambda: torch.nn.LazyLinear(3).weight, "not initialized"),
-        (lambda: torch.zeros(3, dtype=torch.uint8).view(torch.float4_e2m1fn_x2), "dtype"),
+        (lambda: torch.zeros(3, dtype=torch.uint8).view(torch.bits8), "dtype"),
         (lambda: torch.ones(3).to_mkldnn(), "opaque"),
     ],
 )

@@ -208,7 +208,7 @@ def _text_form(x: Any) -> TextForm:
     is_default = device.type == torch._C._get_default_device() and (
         not x.is_cuda or device.index == torch.cuda.current_device()
     )
-    tangent = forward_ad.unpack_dual(x).tangent if forward_ad._current_level >= 0 else None
+    tangent = forward_ad.unpack_dual(x).tangent
     cls = type(x)
     heading = "Parameter containing:\n" if issubclass(cls, torch.nn.Parameter) else ""
     is_wrapped = cls not in _PLAIN and isinstance(x, torch.nn.Parameter)
