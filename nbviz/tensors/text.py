@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
 
@@ -39,13 +39,18 @@ def tensor_text(source: Source) -> str:
     """The repr of a live tensor, under PyTorch's print options if it is imported."""
     if source.own_repr is not None:
         return source.own_repr()
-    torch = sys.modules.get("torch")
-    options = PrintOptions(**torch._tensor_str.get_printoptions()) if torch else PrintOptions()
+    options = _print_options()
     excerpt = None
     if (values := source.values) is not None:
         long = math.prod(values.shape) > options.threshold
         excerpt = take_excerpt(values, options.edgeitems if long else None)
     return format_text(source.info, source.form, excerpt, options)
+
+
+def _print_options() -> PrintOptions:
+    """PyTorch has no public way to read them."""
+    chosen = getattr(sys.modules.get("torch._tensor_str"), "PRINT_OPTS", None)
+    return PrintOptions(*(getattr(chosen, one.name, one.default) for one in fields(PrintOptions)))
 
 
 def take_excerpt(values: Values, edge: int | None) -> Excerpt:

@@ -1,4 +1,4 @@
-"""ml_dtypes is slow to import, so only a value of one of its dtypes may cause that."""
+"""What tensors need of other packages. ml_dtypes is slow to import, so it waits for a value."""
 
 import subprocess
 import sys
@@ -51,3 +51,15 @@ def test_bfloat16_is_read_in_a_fresh_process(tmp_path, code):
     size = len(header).to_bytes(8, "little")
     (tmp_path / "w.safetensors").write_bytes(size + header + b"\x80\x3f")
     assert imports_ml_dtypes(code, tmp_path)
+
+
+@pytest.mark.slow
+def test_plain_tensors_need_no_private_name_of_torch():
+    script = """
+import torch, nbviz
+x = torch.ones(2, 2)
+del torch._C._DisableFuncTorch, torch._C._functorch, torch._is_functional_tensor
+del torch._C._get_default_device, torch._tensor_str.PRINT_OPTS, torch.uint16
+assert repr(nbviz.tensor(x[0])) == "tensor([1., 1.])" and nbviz.tensor(x > 0).summary.mean == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

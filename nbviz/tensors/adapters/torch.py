@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from nbviz.tensors.adapters import torch_private as private
 from nbviz.tensors.dtypes import dtype_named
 from nbviz.tensors.source import (
     Array,
@@ -28,15 +29,16 @@ _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _IN_NUMPY = {
     getattr(torch, name)
     for name in (
-        *("bool", "float16", "float32", "float64", "complex64", "complex128"),
+        *("float16", "float32", "float64", "complex64", "complex128"),
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
+    if hasattr(torch, name)
 }
-_IN_ML_DTYPES = {
+_AS_BITS = {torch.bool} | {
     getattr(torch, name) for name in dir(torch) if name.startswith(("bfloat", "float8"))
 }
 _MOST_AXES = getattr(np, "MAXDIMS", 64)  # Only numpy 1 has the name.
-_READABLE = {*_IN_NUMPY, *_IN_ML_DTYPES, torch.complex32}
+_READABLE = {*_IN_NUMPY, *_AS_BITS, torch.complex32}
 
 
 def adapt(x: Any) -> Source:
@@ -45,7 +47,7 @@ def adapt(x: Any) -> Source:
     if cls not in _PLAIN and torch.nn.parameter.is_lazy(x):
         absent = "It is not initialized yet: run its module once."
         return Source(Info(kind, _name(x.dtype), (None,), absent=absent), own_repr=x.__repr__)
-    with torch._C.DisableTorchFunction():
+    with private.without_torch_function():
         info = Info(kind, _name(x.dtype), _shape(x), None, str(x.device), x.requires_grad)
         info.grad_fn = _grad_fn_name(x)
         source = _open(x, info)
@@ -62,7 +64,7 @@ def _open(x: Any, info: Info) -> Source:
         info.nbytes = x.numel() * x.element_size()
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         return _open_subclass(x, info)
-    if torch._C._functorch.is_functorch_wrapped_tensor(x) or torch._is_functional_tensor(x):
+    if private.is_in_transform(x) or private.is_functionalized(x):
         info.absent = "It is inside a function transform, which hides its values."
     elif x.is_meta:
         info.absent = "A meta tensor has no values."
@@ -75,7 +77,7 @@ def _open(x: Any, info: Info) -> Source:
     elif x.dim() > _MOST_AXES:
         info.absent = "It has more axes than numpy allows."
     elif x.layout == torch.strided:
-        if info.nbytes and _outruns_storage(x) and not x._is_zerotensor():
+        if info.nbytes and _outruns_storage(x) and not private.is_zero_tensor(x):
             info.absent = "Its storage has been freed."
             return Source(info)
         return Source(info, _values(x))
@@ -95,7 +97,7 @@ def _outruns_storage(x: Any) -> bool:
 def _values(x: Any) -> Values:
     with _unobserved():
         x = x.detach()
-        lazy = x.is_conj() or x.is_neg() or x._is_zerotensor()
+        lazy = x.is_conj() or x.is_neg() or private.is_zero_tensor(x)
         if x.is_cpu and not lazy and x.dtype != torch.complex32:
             return _view(x)
 
@@ -120,9 +122,9 @@ def _view(x: Any) -> Array:
 def _unobserved() -> Iterator[None]:
     """Keep our own operations from the user's modes, which might count or fake them."""
     with (
-        torch._C.DisableTorchFunction(),
-        torch._C._DisableTorchDispatch(),
-        torch._C._DisableFuncTorch(),
+        private.without_torch_function(),
+        private.without_dispatch_modes(),
+        private.without_transforms(),
     ):
         yield
 
@@ -130,7 +132,7 @@ def _unobserved() -> Iterator[None]:
 def _open_subclass(x: Any, info: Info) -> Source:
     """A subclass that handles its own operations. Running any might start a collective."""
     if not hasattr(x, "placements"):
-        fake = isinstance(x, torch._subclasses.FakeTensor)
+        fake = isinstance(x, private.FakeTensor)
         info.absent = "A fake tensor has no values." if fake else "Its class hides its values."
         return Source(info, own_repr=x.__repr__)
     local = adapt(x._local_tensor)
@@ -205,7 +207,7 @@ def _grad_fn_name(x: Any) -> str | None:
 
 def _text_form(x: Any) -> TextForm:
     device = x.device
-    is_default = device.type == torch._C._get_default_device() and (
+    is_default = device.type == private.default_device_type() and (
         not x.is_cuda or device.index == torch.cuda.current_device()
     )
     tangent = forward_ad.unpack_dual(x).tangent
