@@ -12,17 +12,15 @@ from nbviz.scene import Scene, View
 from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.layout import BORDER
 from nbviz.scene.nodes import Node
-from nbviz.scene.overlays import STRONGEST
+from nbviz.scene.overlays import HEAT, STRONGEST
 from nbviz.scene.still import (
     ALARM,
     EDGE,
     INK,
     MUTED,
-    PILL,
-    STATUS_PAINTS,
     Paint,
     Still,
-    heat,
+    on_white,
     printable,
 )
 from nbviz.scene.text import brief_shape, text_width
@@ -36,6 +34,7 @@ STYLE = (
     f".mono{{font-family:{MONO}}} .shape{{font-size:10px;fill:{MUTED}}} .ink{{fill:{INK}}}"
     ".end{text-anchor:end} .middle{text-anchor:middle} .light{fill:#fff}"
     ".badge{font-size:9px;font-weight:bold;fill:#fff;text-anchor:middle}"
+    f".alarm{{fill:{ALARM}}}"
 )
 PADDING = SPACING["padding"]
 TITLE_X = HEADER = 22
@@ -145,19 +144,11 @@ def _closed_box(still: Still, node: Node) -> _Figure:
 
 
 def _badges(parent: Element, still: Still, node: Node, right: float) -> None:
-    """In words, for those who cannot tell the colours apart."""
-    badges = {"NaN": ALARM} if still.has_nan(node) else {}
-    if node is still.scene.diverging:
-        badges["first to diverge"] = ALARM
-    if (status := still.status(node)) and (node not in still.opened or status != "changed"):
-        badges[status] = STATUS_PAINTS[status].stroke
-    if node not in still.opened and (number := still.number(node)):
-        badges[number] = PILL
-    for text, colour in badges.items():
+    for text, paint in still.badges(node).items():
         width = round(text_width(text, 9)) + 12
         right -= width + 4
-        _rect(parent, Paint(colour, "none"), right, -8, width, 13, 6.5)
-        _write(parent, text, "badge", right + width / 2, 2)
+        _rect(parent, paint, right, -8, width, 13, 6.5)
+        _write(parent, text, "badge" if paint.is_dark else "badge alarm", right + width / 2, 2)
 
 
 def _open_group(still: Still, node: Node) -> _Figure:
@@ -246,10 +237,16 @@ def _legends(still: Still) -> list[_Figure]:
     title = shown.legend
     width, steps, element = max(200, text_width(title, 11)), 10, Element("g")
     _write(element, title, "note ink", 0, 11)
-    for step in range(steps):
-        paint = Paint(heat(STRONGEST * (step + 1) / steps), "none")
-        _rect(element, paint, step * width / steps, 17, width / steps, 10, 0)
-    low, high = map(shown.format, shown.bounds)
-    _write(element, low, "note", 0, 40)
-    _write(element, high, "note end", width, 40)
-    return [_Figure(element, width, 42)]
+    top = 17
+    if shown.bounds:
+        for step in range(steps):
+            paint = Paint(on_white(HEAT, STRONGEST * (step + 1) / steps), "none")
+            _rect(element, paint, step * width / steps, top, width / steps, 10, 0)
+        low, high = map(shown.format, shown.bounds)
+        _write(element, low, "note", 0, 40)
+        _write(element, high, "note end", width, 40)
+        top += 29
+    for place, (colour, meaning) in enumerate(shown.swatches):
+        _rect(element, Paint(colour, "none"), 100 * place, top, 10, 10, 2)
+        _write(element, meaning, "note", 100 * place + 15, top + 9)
+    return [_Figure(element, width, top + (12 if shown.swatches else -4))]

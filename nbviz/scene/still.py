@@ -76,9 +76,6 @@ class Still:
                 badges["has 0"] = _solid(ZERO)
         return badges
 
-    def has_nan(self, node: Node) -> bool:
-        return node in self.scene.nan_marks
-
     def status(self, node: Node) -> str:
         return self.scene.totals[node].change or ""
 
@@ -109,10 +106,6 @@ def _solid(colour: str) -> Paint:
 def on_white(colour: str, opacity: float) -> str:
     mixed = (round(255 + (full - 255) * opacity) for full in bytes.fromhex(colour[1:]))
     return "#" + bytes(mixed).hex()
-
-
-def heat(tint: float) -> str:
-    return on_white(HEAT, tint)
 
 
 def printable(text: str) -> str:
