@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -50,7 +50,8 @@ def tensor_text(source: Source) -> str:
 def _print_options() -> PrintOptions:
     """PyTorch has no public way to read them."""
     chosen = getattr(sys.modules.get("torch._tensor_str"), "PRINT_OPTS", None)
-    return PrintOptions(*(getattr(chosen, one.name, one.default) for one in fields(PrintOptions)))
+    known = (name for name in PrintOptions.__match_args__ if hasattr(chosen, name))
+    return PrintOptions(**{name: getattr(chosen, name) for name in known})
 
 
 def take_excerpt(values: Values, edge: int | None) -> Excerpt:

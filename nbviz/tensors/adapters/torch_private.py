@@ -16,13 +16,18 @@ def _private(name: str, stand_in: object) -> Any:
         return stand_in
 
 
+def _guard(name: str) -> Any:
+    found = _private(name, None)
+    return found if hasattr(found, "__enter__") else nullcontext
+
+
 def _never(_: object) -> bool:
     return False
 
 
-without_torch_function = _private("_C.DisableTorchFunction", nullcontext)
-without_dispatch_modes = _private("_C._DisableTorchDispatch", nullcontext)
-without_transforms = _private("_C._DisableFuncTorch", nullcontext)
+without_torch_function = _guard("_C.DisableTorchFunction")
+without_dispatch_modes = _guard("_C._DisableTorchDispatch")
+without_transforms = _guard("_C._DisableFuncTorch")
 is_in_transform = _private("_C._functorch.is_functorch_wrapped_tensor", _never)
 is_functionalized = _private("_is_functional_tensor", _never)
 is_zero_tensor = _private("Tensor._is_zerotensor", _never)
