@@ -188,6 +188,50 @@ def test_model_stays_on_the_server_and_unchanged(lab, page, folder, browse):
     expect(page.locator(f'{GRAPH} [data-node="layer.0"]')).to_be_visible(timeout=60_000)
 
 
+def test_reload_takes_weights_that_arrived_or_changed_alone(lab, page, folder, browse):
+    save_lookup(folder / "model.onnx", location="weights")
+    (folder / "weights").unlink()
+    browse()("model.onnx").dblclick()
+    search(page, "table")
+    expect(page.locator(DETAILS)).to_contain_text("weights is missing")
+    for value in (123, 456):
+        np.full((4, 1024), value, "float32").tofile(folder / "weights")
+        lab.command(page, "docmanager:reload")
+        expect(page.locator(f"{DETAILS} h2")).to_have_text("model.onnx")
+        search(page, "table")
+        expect(page.locator(DETAILS)).to_contain_text(str(value))
+
+
+def test_a_tab_takes_its_own_keys_and_leaves_the_others(lab, page, folder, browse):
+    onnx.save(example_model(), folder / "model.onnx")
+    browse()("model.onnx").dblclick()
+    page.locator(GRAPH).wait_for()
+    expect(page.locator(TAB)).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("gelu\n")
+    expect(page.locator(f"{DETAILS} h2")).to_contain_text("Gelu")
+    page.keyboard.press("Escape")
+    expect(page.locator(f'{GRAPH} [data-node="Gelu#14"]')).to_be_focused()
+    page.keyboard.press("Control+Shift+C")
+    expect(page.locator(".jp-ModalCommandPalette")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.locator(f'{GRAPH} [data-node="Gelu#14"]').click()
+    page.keyboard.press("Escape")
+    assert page.evaluate("document.activeElement.matches('.nbviz-file')")
+
+
+def test_a_truncated_tensor_file_says_so(page, folder, browse):
+    np.save(folder / "a.npy", np.ones(40))
+    np.savez(folder / "b.npz", x=np.ones(40))
+    for path in folder.iterdir():
+        os.truncate(path, 200)
+    item = browse()
+    for name in ("a.npy", "b.npz"):
+        item(name).dblclick()
+        alert = page.locator(f"{TAB} [role=alert]")
+        expect(alert).to_contain_text(f"cannot read {name}: it is truncated")
+
+
 def test_handler_needs_a_user_who_may_read(lab, folder):
     np.save(folder / "a.npy", np.ones(3))
     path, token = f"{folder.name}/a.npy", {"Authorization": f"token {lab.token}"}
@@ -232,6 +276,17 @@ def test_card_never_comes_from_a_newer_file(lab, folder):
     assert get(lab, path, version=version, request=TABLE)[1] == {
         "message": "a.onnx has changed since it was opened; reload it from disk"
     }
+
+
+def test_card_never_comes_from_newer_weights(lab, folder):
+    path = f"{folder.name}/a.onnx"
+    save_lookup(lab.root / path, location="weights")
+    version = get(lab, path)[1]["reply"]["version"]
+    np.ones((4, 1024), "float32").tofile(folder / "weights")
+    for name in ("weights", "a.onnx or a file of its weights"):
+        reply = get(lab, path, version=version, request=TABLE)[1]
+        assert reply == {"message": f"{name} has changed since it was opened; reload it from disk"}
+        get(lab, path)  # Another tab opens it.
 
 
 def test_server_outlasts_a_reader_that_stalls_and_dies(lab, folder):

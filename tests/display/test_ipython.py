@@ -41,6 +41,7 @@ def exported():
         (lambda: torch.nn.Linear(2, 3).state_dict(), "2 tensors"),
         (lambda: (np.ones(2), {"a": torch.ones(2)}, None), "2 tensors"),
         (example_model, "Graph of"),
+        (lambda: nbviz.load(example_model()), "Graph of"),
         (exported, "Graph of"),
         (lambda: jax.make_jaxpr(jax.numpy.sin)(1.0), "Graph of"),
     ],
@@ -90,6 +91,22 @@ def test_formatters_of_others_win_and_survive(shell):
         assert shown(shell, np.ones(2))["text/html"] == "theirs"
         assert shown(shell, [np.ones(2)])["text/html"] == "later"
         shell.run_line_magic("unload_ext", "nbviz")
+
+
+def test_a_framework_that_cannot_be_read_breaks_no_display(tmp_path):
+    (tmp_path / "torch.py").write_text("class Thing: pass")
+    code = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import torch
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance(ipython_dir=sys.argv[1])
+shell.run_line_magic("load_ext", "nbviz")
+for obj in (1 + 1, [1], {"a": None}, torch.Thing(), [torch.Thing()]):
+    assert list(shell.display_formatter.format(obj)[0]) == ["text/plain"]
+"""
+    run = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
 
 
 def test_a_framework_may_be_imported_later(tmp_path):

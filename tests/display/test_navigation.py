@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from nbviz.example import example_model
-from tests.display.viewing import DETAILS, example, node, search
+from tests.display.viewing import DETAILS, READY, example, node, search
 
 SVG_TEXT = "{http://www.w3.org/2000/svg}text"
 
@@ -84,15 +84,38 @@ def test_trace_upstream_and_downstream(draw):
 def test_keyboard_alone(draw):
     page = draw(mlp(), torch.ones(1, 4), expanded=[])
     page.emulate_media(reduced_motion="reduce")
-    for _ in range(9):
-        page.keyboard.press("Tab")
-    expect(page.locator(".surface")).to_be_focused()
     for key in ("ArrowDown", "ArrowDown", "Enter", "ArrowDown", "ArrowDown", " "):
         page.keyboard.press(key)
     expect(page.locator(f"{DETAILS} h2")).to_contain_text("relu")
     expect(page.locator(".node:focus-visible")).to_have_attribute("aria-label", re.compile("relu"))
     page.keyboard.press("/")
     expect(page.locator("input[type=search]")).to_be_focused()
+
+
+def test_keys_lead_from_a_hit_to_its_details_and_clear_a_trace(graph):
+    graph.keyboard.press("/")
+    graph.keyboard.type("gelu\n")
+    graph.keyboard.press("Tab")
+    expect(graph.locator(DETAILS)).to_be_focused()
+    graph.get_by_label("Trace everything upstream").first.press("Enter")
+    expect(graph.locator(".dimmed").first).to_be_attached()
+    graph.keyboard.press("Escape")
+    expect(graph.locator(".dimmed")).to_have_count(0)
+    graph.keyboard.press("ArrowLeft")
+    expect(node(graph, "Gelu#14")).to_be_focused()
+    graph.keyboard.press("Tab")
+    expect(graph.locator(DETAILS)).to_be_focused()
+    graph.keyboard.press("Escape")
+    expect(graph.locator(f"{DETAILS} h2")).to_have_text("example")
+
+
+def test_no_control_drops_the_focus(graph):
+    search(graph, "gelu")
+    graph.get_by_label("Colour by").select_option("parameters")
+    graph.get_by_label("Trace everything upstream").first.press("Enter")
+    for name in ("Clear", "› mlp", "Focus", "whole graph", "Top ops", "Collapse", "Export", "SVG"):
+        graph.get_by_role("button", name=name).first.press("Enter")
+        assert graph.locator(".viewer :focus").count() == 1, name
 
 
 @pytest.mark.parametrize(("motion", "moves"), [("no-preference", True), ("reduce", False)])
@@ -141,6 +164,40 @@ def test_the_address_carries_the_selected_op(graph):
     graph.goto("about:blank")
     graph.goto(address)
     expect(node(graph, "Gelu#46")).to_have_class(re.compile("selected"))
+
+
+def drawn(page):
+    names = (".selected[data-node]", '[aria-expanded="true"]', "[data-node]")
+    return [sorted(ids(page.locator(name))) for name in names]
+
+
+def test_the_address_carries_groups_focus_and_colours(graph):
+    steps = [
+        node(graph, "input:tokens").click,
+        node(graph, "layer.0/mlp").click,
+        lambda: node(graph, "layer.0/attention").press("Enter"),
+        lambda: node(graph, "layer.0/mlp").press("Enter"),
+        graph.get_by_role("button", name="Focus").click,
+        lambda: graph.get_by_label("Colour by").select_option("flops"),
+    ]
+    other = graph.context.new_page()
+    for step in steps:
+        before = graph.url
+        step()
+        assert graph.url != before
+        other.goto("about:blank")
+        other.goto(graph.url)
+        other.wait_for_selector(READY)
+        assert drawn(other) == drawn(graph)
+    expect(other.get_by_label("Colour by")).to_have_value("flops")
+
+
+@pytest.mark.parametrize("key", ["graph", "graph.focus"])
+def test_a_link_to_no_op_says_so(graph, key):
+    graph.goto(f"{graph.url}#{key}=%3Cb%3Enope")
+    expect(graph.get_by_role("alert")).to_contain_text("“<b>nope”, but this graph has no such")
+    node(graph, "Gather#0").click()
+    expect(graph.get_by_role("alert")).to_have_count(0)
 
 
 def test_export_saves_the_current_view(graph):

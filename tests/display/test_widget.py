@@ -25,6 +25,14 @@ def test_selecting_an_op_opens_the_groups_around_it(widget):
     assert widget.expanded[-2:] == ["layer.3", "layer.3/mlp"]
 
 
+def test_selecting_leaves_a_focus_only_if_it_must(widget):
+    widget.focus = "layer.0/mlp"
+    widget.selected = "Gelu#14"
+    assert widget.focus == "layer.0/mlp"
+    widget.selected = "Gelu#62"
+    assert widget.focus is None
+
+
 def test_unknown_ids_are_refused_by_name(widget):
     with pytest.raises(nbviz.NbvizError, match="'nope'"):
         widget.selected = "nope"

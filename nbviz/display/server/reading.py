@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from functools import lru_cache, partial
 from pathlib import Path
@@ -36,31 +37,54 @@ def reply_to(job: Job) -> object:
 
 
 def _page(path: Path) -> dict[str, str]:
-    version = _version(path)
     if is_tensor_file(path):
-        html = str(_TENSOR_PAGE.format(Markup(tensor(path)._repr_html_())))
-    else:
-        _scene.cache_clear()  # Weight files may have changed, or arrived.
-        scene = _scene(path, version)
-        html = output_html(scene, View.first(scene), card_budget=0, page="", height="100%")
-    return {"html": html, "version": version}
+        StoredFile(path)  # Which refuses a pipe, whose reading would never end.
+        return {"html": str(_TENSOR_PAGE.format(Markup(tensor(path)._repr_html_()))), "version": ""}
+    _load.cache_clear()  # Weight files may have changed, or arrived.
+    scene, stamps = _load(path)
+    html = output_html(scene, View.first(scene), card_budget=0, page="", height="100%")
+    return {"html": html, "version": _version(stamps)}
 
 
 def _left_out(job: Job) -> object:
-    if _version(job.path) != job.version:
-        raise NbvizError(f"{job.path.name} has changed since it was opened; reload it from disk")
+    scene, stamps = _load(job.path)
+    changed = [path for path, stamp in stamps.items() if _stamp(path) != stamp]
+    if changed or _version(stamps) != job.version:
+        name = changed[0].name if changed else f"{job.path.name} or a file of its weights"
+        raise NbvizError(f"{name} has changed since it was opened; reload it from disk")
     assert job.request is not None
-    return answer(_scene(job.path, job.version), job.request)
+    return answer(scene, job.request)
 
 
 @lru_cache(maxsize=2)
-def _scene(path: Path, _version: str) -> Scene:
-    return Scene(load(path))
+def _load(path: Path) -> tuple[Scene, dict[Path, str]]:
+    """With the state of each file that the reader asked leave to open."""
+    stamps: dict[Path, str] = {}
+    refuses = is_withheld.get()
+
+    def note(file: Path) -> bool:
+        if refuses(file):
+            return True
+        stamps.setdefault(file, _stamp(file))
+        return False
+
+    token = is_withheld.set(note)
+    try:
+        return Scene(load(path)), stamps
+    finally:
+        is_withheld.reset(token)
 
 
-def _version(path: Path) -> str:
-    status = StoredFile(path).path.stat()  # Which refuses a pipe, whose reading would never end.
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return "missing"
     return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def _version(stamps: dict[Path, str]) -> str:
+    return hashlib.sha256(" ".join(stamps.values()).encode()).hexdigest()
 
 
 def _is_withheld(job: Job, path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Read files in another process.
 
-In a thread, Graphviz would hold the interpreter's lock and stop the server, and a mapped file that
-shrinks would kill it, with all its kernels.
+In a thread, Graphviz would hold the interpreter's lock and stop the server, and a model too large
+for the memory would kill it, with all its kernels.
 """
 
 from __future__ import annotations
