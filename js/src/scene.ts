@@ -137,6 +137,8 @@ export interface Scene {
   title: string;
   subtitle: string;
   notes: [text: string, links: [label: string, op: string][]][];
+  /** Worth knowing, but no cause for a banner. */
+  remark?: string;
   spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;
   colours: Record<string, string>;
   heat: string;

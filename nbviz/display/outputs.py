@@ -89,10 +89,8 @@ class Outputs:
         self._published(format_dict)
 
     def _published(self, data: Mapping[str, Any], *_: Any, **options: Any) -> None:
-        if widget := open_widget(data.get(_WIDGET_VIEW, {}).get("model_id", "")):
-            ids = {self._add(widget).id}
-        else:
-            ids = _output_ids([data])
+        widget = open_widget(data.get(_WIDGET_VIEW, {}).get("model_id", ""))
+        ids = _output_ids([data]) if widget is None else {self._add(widget).id}
         display_id = (options.get("transient") or {}).get("display_id", "")
         if not ids and not display_id:
             return
@@ -144,21 +142,21 @@ class Outputs:
 
     def _end(self, is_over: Callable[[_Shown], bool], areas: list[_Area] | None = None) -> None:
         with self._lock:
-            widgets = {shown.widget for shown in _take(areas or self._areas(), is_over)}
+            widgets = [shown.widget for shown in _take(areas or self._areas(), is_over)]
             inside = _with_all_inside(widgets)
             if not any(isinstance(widget, LooseWidget) for widget in inside):
                 return
             for widget in inside:
                 loosen(widget)  # A container that stayed registered would keep its graph.
             # `Out` holds a cell's old results, but their models in the browser can go.
-            in_use = {shown.widget for area in self._areas() for shown in area}
-            in_use.update(part for widget in open_widgets() for part in parts(widget))
-            for widget in widgets - in_use:
-                if isinstance(widget, LooseWidget):
+            in_use = {id(shown.widget) for area in self._areas() for shown in area}
+            in_use.update(id(part) for widget in open_widgets() for part in parts(widget))
+            for widget in widgets:
+                if isinstance(widget, LooseWidget) and id(widget) not in in_use:
                     widget.close()
 
     def _request(self) -> tuple[str, Mapping[str, Any]]:
-        message = self._shell.parent_header
+        message = getattr(self._shell, "parent_header", {})
         return message.get("header", {}).get("msg_id", ""), message.get("metadata", {})
 
     def _cell(self) -> _Area:
@@ -190,7 +188,8 @@ def _output_widgets() -> list[Output]:
 
 
 def _output_ids(bundles: Iterable[Mapping[str, Any]]) -> set[str]:
-    return {found for data in bundles for found in _OUTPUT_ID.findall(data.get("text/html", ""))}
+    pages = (str(data.get("text/html")) for data in bundles)
+    return {found for page in pages for found in _OUTPUT_ID.findall(page)}
 
 
 def _take(areas: list[_Area], is_wanted: Callable[[_Shown], bool]) -> list[_Shown]:
@@ -200,12 +199,12 @@ def _take(areas: list[_Area], is_wanted: Callable[[_Shown], bool]) -> list[_Show
     return [shown for _, shown in taken]
 
 
-def _with_all_inside(widgets: Iterable[Widget]) -> set[Widget]:
-    found, pending = set(), list(widgets)
+def _with_all_inside(widgets: list[Widget]) -> list[Widget]:
+    found, pending = {}, [*widgets]  # By identity: a widget that defines `==` has no hash.
     while pending:
-        if (widget := pending.pop()) not in found:
-            found.add(widget)
+        if id(widget := pending.pop()) not in found:
+            found[id(widget)] = widget
             pending += parts(widget)
             if isinstance(widget, Output):
                 pending += [shown.widget for shown in _area_of(widget)]
-    return found
+    return [*found.values()]

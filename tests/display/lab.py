@@ -99,12 +99,12 @@ def running_lab(home, root):
         command = [sys.executable, "-m", "jupyterlab", *options]
         server = subprocess.Popen(command, cwd=root, env=env, stdout=log, stderr=log)
     try:
-        deadline = time.monotonic() + 90
-        while "Use Control-C" not in (home / "log").read_text():
+        deadline, runtime = time.monotonic() + 90, home / "JUPYTER_RUNTIME_DIR"
+        # The file exists a moment before it is written.
+        while not (info := "".join(map(Path.read_text, runtime.glob("jpserver-*.json")))):
             assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
             time.sleep(0.2)
-        (info,) = (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
-        yield Lab(root, json.loads(info.read_text())["url"], token, env)
+        yield Lab(root, json.loads(info)["url"], token, env)
     finally:
         server.terminate()
         server.wait(60)

@@ -135,6 +135,23 @@ with outer:
 
 
 @pytest.mark.slow
+def test_other_widgets_and_outputs_are_not_disturbed(kernel):
+    code = """
+class Unhashable(w.Label):
+    def __eq__(self, other): return True
+slider = w.IntSlider()
+display(Unhashable(), w.VBox([Unhashable(), slider, graph('g')]))
+display({'text/html': ['in', 'lines']}, raw=True)
+"""
+    kernel.run(code, "mixed")
+    kernel.run("", "mixed")
+    assert kernel.alive() == ""
+    kernel.run("slider.value = 3", "later")
+    sent = [each["content"]["data"] for each in kernel.messages if each["msg_type"] == "comm_msg"]
+    assert [data["state"] for data in sent] == [{"value": 3}]
+
+
+@pytest.mark.slow
 def test_closing_frees_what_is_still_shown(kernel):
     kernel.run("g, box = graph('g'), w.VBox([graph('boxed')]); display(g, box)", "closing")
     kernel.run("g.close(); box.close(); del g, box", "other")

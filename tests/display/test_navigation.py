@@ -178,7 +178,7 @@ def test_the_address_carries_groups_focus_and_colours(graph):
         lambda: node(graph, "layer.0/attention").press("Enter"),
         lambda: node(graph, "layer.0/mlp").press("Enter"),
         graph.get_by_role("button", name="Focus").click,
-        lambda: graph.get_by_label("Colour by").select_option("flops"),
+        lambda: graph.get_by_label("Colour by").select_option("parameters"),
     ]
     other = graph.context.new_page()
     for step in steps:
@@ -189,7 +189,7 @@ def test_the_address_carries_groups_focus_and_colours(graph):
         other.goto(graph.url)
         other.wait_for_selector(READY)
         assert drawn(other) == drawn(graph)
-    expect(other.get_by_label("Colour by")).to_have_value("flops")
+    expect(other.get_by_label("Colour by")).to_have_value("parameters")
 
 
 @pytest.mark.parametrize("key", ["graph", "graph.focus"])
