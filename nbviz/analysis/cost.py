@@ -13,6 +13,10 @@ from nbviz.program import Op, Var
 from nbviz.tensors.dtypes import dtype_named
 
 
+_FUSED_MATRICES = {"nativemultiheadattention": 2, "transformerencoderlayerfwd": 4}
+"""How many weights PyTorch's fused ops take. A mask may follow them."""
+
+
 class Cost(NamedTuple):
     """The cost of one op, with `None` for what cannot be told. Costs of ops add up."""
 
@@ -158,6 +162,11 @@ def _conv(op: Op) -> int:
 
 def _attention(op: Op) -> int:
     name = family(op.type)
+    if name in _FUSED_MATRICES:
+        tokens = _first(op)  # Batch first, and attending to themselves.
+        matrices = [var for var in op.input_vars if len(var.shape or ()) == 2]
+        weights = sum(map(_size, matrices[: _FUSED_MATRICES[name]]))
+        return 2 * _dim(tokens, 0) * _dim(tokens, 1) * weights + 4 * _size(tokens) * _dim(tokens, 1)
     query, key, value = (op.input_vars[position] for position in range(3))
     if name == "multiheadattentionforward":
         projections = (2 * _size(query) + _size(key) + _size(value)) * _dim(query, -1)

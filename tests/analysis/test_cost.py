@@ -121,3 +121,22 @@ def test_any_op_gets_an_answer(name, data):
     attrs = data.draw(st.dictionaries(keys, st.integers(0, 2) | st.sampled_from(["a,b", [1]])))
     op = Op(name, {"w": data.draw(operands)}, {"out": data.draw(operands)}, attrs)
     assert all(amount is None or amount >= 0 for amount in op_cost(op))
+
+
+@pytest.mark.parametrize(
+    ("op_type", "weights"),
+    [
+        ("_native_multi_head_attention", [(24, 8), (8, 8)]),
+        ("_transformer_encoder_layer_fwd", [(24, 8), (8, 8), (32, 8), (8, 32)]),
+    ],
+)
+def test_a_fused_layer_costs_its_products(op_type, weights):
+    def products(x, *matrices):
+        x @ x.mT @ x
+        for matrix in matrices:
+            F.linear(torch.ones(3, 5, matrix.shape[1]), matrix)
+
+    shapes = [(3, 5, 8), *weights]
+    operands = [Var("v", shape, "float32") for shape in (*shapes, (8,), (5, 5))]
+    op = Op(op_type, {"args": operands}, {"out": [Var("y", shapes[0], "float32")]})
+    assert op_cost(op).flops == torchs_count(products, *shapes)
