@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, Self
 
 SECONDS_BEFORE_BAR = 1.0
@@ -60,6 +61,8 @@ class Progress:
                 initial=self._done,
                 unit=self._unit,
                 bar_format=_COUNT if self._total is None else _SHARE,
+                file=_NotebookLine() if _is_notebook() else sys.stderr,
+                position=0 if _is_notebook() else None,
                 miniters=0,
                 leave=False,
             )
@@ -98,11 +101,29 @@ def progress(steps: int) -> Iterator[Callable[[str], None]]:
         bar.close()
 
 
+class _NotebookLine:
+    """An output that is redrawn. Standard error would leave a red stripe in the cell."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        display: Any = import_module("IPython.display").display
+        self._output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, text: str) -> None:
+        self._output.update({"text/plain": text.strip()}, raw=True)
+
+    def flush(self) -> None:
+        pass
+
+
+def _is_notebook() -> bool:
+    kernel = sys.modules.get("ipykernel.iostream")
+    return kernel is not None and isinstance(sys.stderr, kernel.OutStream)
+
+
 def _is_watched() -> bool:
-    stream, kernel = sys.stderr, sys.modules.get("ipykernel.iostream")
-    if kernel is not None and isinstance(stream, kernel.OutStream):
-        return True
-    return hasattr(stream, "isatty") and stream.isatty()
+    return _is_notebook() or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 
 
 @cache

@@ -17,6 +17,8 @@ UNTHEMED = "background:none;padding:0"
 
 _PILL = "padding:1px 8px;border-radius:9px;background-color:"
 _MAX_LABEL = 120
+LONG_TEXT = 24
+"""Characters. Longer text in a table wraps, so that the numbers beside it stay in sight."""
 
 
 def user_text(text: str) -> str:
@@ -26,7 +28,9 @@ def user_text(text: str) -> str:
 
 def wrapping_text(text: str) -> str:
     """Text that is not ours, whole, on as many lines as it needs."""
-    style = f"{UNTHEMED};font-size:12px;white-space:pre-wrap;overflow-wrap:anywhere"
+    # The sanitiser drops `overflow-wrap:anywhere`, which would break only where it must.
+    breaks = "break-all" if any(len(word) > LONG_TEXT for word in text.split()) else "normal"
+    style = f"{UNTHEMED};font-size:12px;white-space:pre-wrap;word-break:{breaks}"
     return f'<code style="{style}">{escape(text)}</code>'
 
 

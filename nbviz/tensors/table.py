@@ -17,8 +17,6 @@ _LEFT = _CELL.format("text-align:left;white-space:nowrap", "")
 _RIGHT = _CELL.format("text-align:right;white-space:nowrap", "")
 _WIDE = _CELL.format("text-align:left", ' colspan="4"')
 _HEADINGS = ("", "dtype", "shape", "min", "max", "mean", "std", "")
-_UNBROKEN = 24
-"""Longer text wraps, so that the numbers beside it stay in sight."""
 
 
 def contents_text(title: str, contents: Contents) -> str:
@@ -94,7 +92,7 @@ def _row(name: str, item: Summary | str) -> str:
 
 def _text_cell(text: str, *badges: str, columns: int = 1) -> str:
     style, html = "text-align:left;white-space:nowrap", markup.user_text(text)
-    if len(text) > _UNBROKEN or "\n" in text:
+    if len(text) > markup.LONG_TEXT or "\n" in text:
         style, html = "text-align:left;min-width:14em", markup.wrapping_text(text)
     span = f' colspan="{columns}"' if columns > 1 else ""
     return f"{_CELL.format(style, span)}{' '.join([html, *badges])}</td>"

@@ -27,7 +27,7 @@ def cards():
         nbviz.tensor(noise),
         nbviz.tensor(noise[:2, :3, :3]),
         nbviz.tensor(noise.reshape(2, 3, 300, 300)[..., :16, :16], images=True),
-        nbviz.tensor({"$w$": noise[0], "bias": np.zeros(3), "step": 3}),
+        nbviz.tensor({"$w$": noise[0], "bias": np.zeros(3), "step": 3, "a.b" * 20: "x " * 99}),
     ]
     return [view._repr_html_() for view in views]
 
@@ -85,3 +85,27 @@ def test_statistics_start_below_a_short_table(page):
 
 def screenshot(element):
     return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB")).astype(int)
+
+
+def test_a_slow_reading_shows_a_bar_until_it_is_done(lab, page):
+    code = """
+import os, time, nbviz, numpy as np
+from nbviz.tensors import StoredArray
+
+def read(offset, length):
+    while offset == 2**21 and length > 1000 and not os.path.exists("go"):
+        time.sleep(0.05)
+    time.sleep(1.1 * (offset == 0 and length > 1000))
+    return np.zeros(length, np.uint8)
+
+nbviz.tensor(StoredArray(read, 0, (2**20,), np.dtype("f4"))).summary
+"""
+    lab.write("bar.ipynb", code)
+    lab.open(page, "bar.ipynb")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    output = lab.cell(page, 0).locator(".jp-OutputArea").first
+    expect(output).to_contain_text("Reading a tensor")
+    (lab.root / "go").touch()
+    expect(output.locator(".nbviz-tensor")).to_be_visible()
+    expect(output).not_to_contain_text("Reading a tensor")
+    assert output.locator(".nbviz-tensor").bounding_box()["y"] < output.bounding_box()["y"] + 8

@@ -114,6 +114,17 @@ def test_a_link_in_the_overview_selects_its_op(written, items, visit):
     expect(page.locator('#graph-1 [data-panel="details"]')).to_contain_text("Gelu")
 
 
+def test_a_link_leads_to_its_op_a_second_time(written, visit):
+    page = visit(written)
+    page.set_viewport_size({"width": 1400, "height": 300})
+    for _ in range(3):
+        link = page.get_by_role("link", name="Gelu", exact=True).first
+        page.evaluate("scrollTo(0, 0)")
+        expect(page.locator("#graph-1")).not_to_be_in_viewport()
+        link.dispatch_event("click")
+        expect(page.locator("#graph-1")).to_be_in_viewport(ratio=0.9)
+
+
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing_serious(written, visit, page, theme):
     page.emulate_media(color_scheme=theme)
