@@ -12,7 +12,6 @@ from nbviz.analysis.kinds import Kind, family, is_gradient, op_kind
 from nbviz.program import Op, Var
 from nbviz.tensors.dtypes import dtype_named
 
-
 _FUSED_MATRICES = {"nativemultiheadattention": 2, "transformerencoderlayerfwd": 4}
 """How many weights PyTorch's fused ops take. A mask may follow them."""
 

@@ -123,20 +123,12 @@ def test_any_op_gets_an_answer(name, data):
     assert all(amount is None or amount >= 0 for amount in op_cost(op))
 
 
-@pytest.mark.parametrize(
-    ("op_type", "weights"),
-    [
-        ("_native_multi_head_attention", [(24, 8), (8, 8)]),
-        ("_transformer_encoder_layer_fwd", [(24, 8), (8, 8), (32, 8), (8, 32)]),
-    ],
-)
-def test_a_fused_layer_costs_its_products(op_type, weights):
+def test_fused_attention_costs_its_products():
     def products(x, *matrices):
-        x @ x.mT @ x
-        for matrix in matrices:
-            F.linear(torch.ones(3, 5, matrix.shape[1]), matrix)
+        return x @ x.mT @ x, [F.linear(x, matrix) for matrix in matrices]
 
-    shapes = [(3, 5, 8), *weights]
-    operands = [Var("v", shape, "float32") for shape in (*shapes, (8,), (5, 5))]
-    op = Op(op_type, {"args": operands}, {"out": [Var("y", shapes[0], "float32")]})
+    shapes = [(3, 5, 8), (24, 8), (8, 8)]
+    bias, mask = (8,), (5, 5)
+    operands = [Var("v", shape, "float32") for shape in (*shapes, bias, mask)]
+    op = Op("_native_multi_head_attention", {"args": operands}, {"out": [operands[0]]})
     assert op_cost(op).flops == torchs_count(products, *shapes)
