@@ -42,9 +42,7 @@ def corpus():
 
 @pytest.fixture(scope="session")
 def paddle():
-    import paddle
-
-    return paddle
+    return pytest.importorskip("paddle")  # It has no build for Python 3.14.
 
 
 @pytest.fixture

@@ -160,7 +160,7 @@ def _elementwise(function: Any) -> Callable[[Any, Attrs], Any]:
 
 
 def _gather(inputs: Any, attrs: Attrs) -> Any:
-    return np.take(_array(inputs[0]), _array(inputs[1]).astype(int), attrs.get("axis", 0))
+    return np.take(_array(inputs[0]), _array(inputs[1]).astype(np.int64), attrs.get("axis", 0))
 
 
 def _slice_values(inputs: Any, attrs: Attrs) -> Any:

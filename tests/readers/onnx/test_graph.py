@@ -1,9 +1,11 @@
 import warnings
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from google import protobuf
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
@@ -173,7 +175,8 @@ def test_scopes_from_both_of_pytorchs_exporters(tmp_path, dynamo):
         torch.onnx.export(Net().eval(), (torch.ones(2, 4),), path, dynamo=dynamo, verbose=False)
     program = load(path)
     scopes = [(f"layers.{n}", f"layers.{n}.{m}") for n in range(2) for m in range(2)]
-    assert [op.scope for op in program.ops] == [*scopes, ()]
+    # Older exporters write a Linear as two nodes.
+    assert [scope for scope, _ in groupby(op.scope for op in program.ops)] == [*scopes, ()]
     assert len(program.parameters) == 4
     if dynamo:
         assert [program.scope_types[s] for s in ((), ("layers.1",), scopes[3])] == [
@@ -184,6 +187,7 @@ def test_scopes_from_both_of_pytorchs_exporters(tmp_path, dynamo):
         assert program.ops[-1].location.startswith("test_graph.py:")
 
 
+@pytest.mark.skipif(int(protobuf.__version__.split(".")[0]) < 7, reason="it gives no cause")
 def test_subgraphs_past_protobufs_limit_are_refused_by_name(save):
     proto = helper.make_model(helper.make_graph([], "g", [], []))
     graph = proto.graph
@@ -219,7 +223,7 @@ def test_onnxs_own_model_files_are_drawn():
     assert len(paths) > 20
     for path in paths:
         scene = Scene(nbviz.load(path))
-        assert len(scene.program.ops) == len(onnx.load(path).graph.node), path
+        assert len(scene.program.global_block().ops) == len(onnx.load(path).graph.node), path
         check_scene(scene)
 
 
