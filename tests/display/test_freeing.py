@@ -144,7 +144,7 @@ display(Unhashable(), w.VBox([Unhashable(), slider, graph('g')]))
 display({'text/html': ['in', 'lines']}, raw=True)
 """
     kernel.run(code, "mixed")
-    kernel.run("", "mixed")
+    kernel.run("pass", "mixed")
     assert kernel.alive() == ""
     kernel.run("slider.value = 3", "later")
     sent = [each["content"]["data"] for each in kernel.messages if each["msg_type"] == "comm_msg"]
