@@ -41,7 +41,8 @@ _NAMES: dict[Kind, str] = {
         groupqueryattention linearattention multiheadattention multiheadattentionforward
         multiheadmatmul nativemultiheadattention scaleddotproductattention
         scaleddotproductcudnnattention scaleddotproductefficientattention
-        scaleddotproductflashattention scaleddotproductflashattentionforcpu""",
+        scaleddotproductflashattention scaleddotproductflashattentionforcpu
+        transformerencoderlayerfwd""",
     "recurrent": """
         cudnnlstm gru grucell gruunit lstm lstmcell lstmunit mkldnnrnnlayer rnn rnnrelu
         rnnrelucell rnntanh rnntanhcell""",
@@ -97,6 +98,7 @@ _NAMES: dict[Kind, str] = {
         fullintarray fulllike fullwithtensor gather gatherelements gathernd getitem half hstack
         identity imag index indexcopy indexput indexselect int iota item liftfreshcopy
         lodarraylength lodreset long maskedscatter maskedselect meshgrid movedim mt narrow
+        nestedtensorfrommask topaddedtensor
         newempty newfull newones newtensor newzeros nonzero numel onehot ones oneslike
         packpaddedsequence pad padpackedsequence parameter permute pixelshuffle pixelunshuffle
         range readfromarray real repeat repeatinterleave reshape reshape2 reshapeas rev roll

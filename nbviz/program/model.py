@@ -46,6 +46,8 @@ class Op:
     """For a gradient op, the op that it differentiates."""
     nan_in_backward: bool = False
     """Whether the op's backward pass made a NaN from gradients that had none."""
+    stops_nan_in_backward: bool = False
+    """Whether its backward pass was given a NaN and handed none on."""
     origin: Any = None
     """The reader's own record of this op."""
     id: str = ""
@@ -220,7 +222,7 @@ class Program:
             self.notes.append(f"No values for {weights}: {reason}.")
 
     def nan_origin(self) -> Op | None:
-        """The op at which NaN first arose in a trace, if any did."""
+        """The op that made the NaN in a trace's outputs or gradients, if they have one."""
         from nbviz.analysis import nan_origin
 
         return nan_origin(self)

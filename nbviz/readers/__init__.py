@@ -5,17 +5,23 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, Protocol, cast
 
 from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
 from nbviz.interrupts import interrupts_held
 from nbviz.program import Program
+from nbviz.readers import versions
 
 FRAMEWORKS = ("onnx", "paddle", "torch", "jax")
 """Each has a package of that name here, imported only once the user has imported the framework."""
+
+_ONE_TRACE_AT_A_TIME = threading.RLock()
+"""A second trace would take what the first has changed for the state to put back."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,9 @@ def _load_live(source: object) -> Program:
         if (program := reader.load(source)) is not None:
             return program
     hint = "; to see a function, pass example inputs" if callable(source) else ""
-    raise NbvizError(f"cannot read a program from {_describe(source)}{hint}")
+    raise NbvizError(_why_unread(source) or f"cannot read a program from {_describe(source)}{hint}")
 
 
-@interrupts_held()
 def trace(
     source: object,
     args: Any = (),
@@ -81,19 +86,26 @@ def trace(
     if loss is not None and not callable(loss):
         raise NbvizError(f"loss must be a function of the output, not {_describe(loss)}")
     call = Call(args if isinstance(args, tuple) else (args,), kwargs, values, backward, loss)
+    with _ONE_TRACE_AT_A_TIME, interrupts_held():
+        return _run(source, call)
+
+
+def _run(source: object, call: Call) -> Program:
     if isinstance(source, Program) and source.runner is not None:
         return source.runner(call)
     if isinstance(source, str | os.PathLike):
         from nbviz.readers.files import trace_file
 
         return trace_file(source, call)
-    from nbviz.readers.randomness import random_state_kept
-
-    with random_state_kept(source, call):
-        for reader in _readers():
-            if (program := reader.trace(source, call)) is not None:
-                return program
-    raise NbvizError(f"cannot run {_describe(source)}")
+    if reason := _why_unread(source, *call.args, *call.kwargs.values()):
+        raise NbvizError(reason)
+    for reader in _readers():
+        if (program := reader.trace(source, call)) is not None:
+            return program
+    problems = [found for found in _imported().values() if isinstance(found, str)]
+    raise NbvizError(
+        problems[0] if problems and callable(source) else f"cannot run {_describe(source)}"
+    )
 
 
 def is_program(source: object) -> bool:
@@ -101,10 +113,32 @@ def is_program(source: object) -> bool:
     return any(reader.is_program(source) for reader in _readers())
 
 
-def _readers() -> Iterator[FrameworkReader]:
-    for name in FRAMEWORKS:
-        if name in sys.modules:
-            yield cast(FrameworkReader, importlib.import_module(f"{__name__}.{name}"))
+def _readers() -> list[FrameworkReader]:
+    return [reader for reader in _imported().values() if not isinstance(reader, str)]
+
+
+def _imported() -> dict[str, FrameworkReader | str]:
+    return {name: _reader(name) for name in FRAMEWORKS if name in sys.modules}
+
+
+@cache
+def _reader(framework: str) -> FrameworkReader | str:
+    """Its reader, or why there is none. The other frameworks must work all the same."""
+    if versions.is_too_old(framework):
+        return versions.unsupported(framework)
+    try:
+        return cast(FrameworkReader, importlib.import_module(f"{__name__}.{framework}"))
+    except (ImportError, AttributeError) as error:
+        return versions.unsupported(framework, error)
+
+
+def _why_unread(*objects: object) -> str | None:
+    """Why there is no reader for the framework that these objects belong to."""
+    modules = {base.__module__ for value in objects for base in type(value).__mro__}
+    for name, reader in _imported().items():
+        if isinstance(reader, str) and any(module.startswith(name) for module in modules):
+            return reader
+    return None
 
 
 def _describe(source: object) -> str:

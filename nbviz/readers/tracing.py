@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import enum
 import inspect
+import linecache
 import os
 import sys
-import time
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import islice
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from nbviz import progress
 from nbviz.errors import NbvizError
 from nbviz.interrupts import safe_point
 from nbviz.program import Op, Program
@@ -22,7 +24,6 @@ from nbviz.readers import Call
 from nbviz.readers.trace_error import TraceError
 
 MAX_ATTRIBUTE_ITEMS = 64
-SECONDS_BEFORE_PROGRESS = 2.0
 
 NEEDS_A_LOSS = (
     "backward=True needs a scalar output, or a function that makes a scalar from the output, "
@@ -34,8 +35,17 @@ NEEDS_A_LOSS = (
 def source_line(filename: str, line: int | None) -> str:
     """`file.py:12`, or `In[3]:12` for a notebook cell, whose file has a random name."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    cell = shell and shell.compile.format_code_name(filename)
-    return f"{cell[1] if cell else os.path.basename(filename)}:{line}"
+    return f"{(shell and _cell_name(shell, filename)) or os.path.basename(filename)}:{line}"
+
+
+def _cell_name(shell: Any, filename: str) -> str | None:
+    if hasattr(shell.compile, "format_code_name"):
+        label = shell.compile.format_code_name(filename)
+        return label[1] if label else None
+    # Before IPython 8.7, only its text tells which cell a file is.
+    text, cells = "".join(linecache.getlines(filename)).strip(), shell.user_ns.get("In", [])
+    numbers = [number for number, cell in enumerate(cells) if text and cell.strip() == text]
+    return f"In[{numbers[-1]}]" if numbers else None
 
 
 def callable_name(function: object) -> str:
@@ -50,13 +60,31 @@ def wants_gradients(call: Call) -> bool:
     return backward
 
 
-def failure(program: Program, op: Op, error: Exception, *, backward: bool = False) -> TraceError:
+def failure(
+    program: Program, op: Op, error: Exception, *, backward: bool = False, hint: str = ""
+) -> TraceError:
     """Mark the op that raised, and make the error that carries the program."""
     message = without_folders(str(error))
     op.problem = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    op.problem += f"\n{hint}" if hint else ""
     place = ", ".join(filter(None, (".".join(op.scope), op.location)))
     at = f"{'the backward pass of ' if backward else ''}{op.type}{f' ({place})' if place else ''}"
     return TraceError(f"{program.name} failed at {at}: {op.problem}", program)
+
+
+def with_mapping_spread(function: Callable[..., Any], call: Call) -> Call:
+    """A tokenizer's output in place of `args` holds the arguments by name."""
+    if len(call.args) != 1 or not isinstance(given := call.args[0], Mapping):
+        return call
+    try:
+        signature = inspect.signature(function)
+        signature.bind(**given, **call.kwargs)
+    except (TypeError, ValueError):
+        return call
+    is_the_argument = type(given) is dict and len(signature.parameters) == 1
+    if is_the_argument or signature.parameters.keys().isdisjoint(given):
+        return call
+    return dataclasses.replace(call, args=(), kwargs={**given, **call.kwargs})
 
 
 def named_arguments(function: Callable[..., Any], call: Call) -> dict[str, Any]:
@@ -93,27 +121,12 @@ def plain(value: Any, convert: Callable[[Any], Any]) -> Any:
     return convert(value)
 
 
-class Progress:
-    """Counts steps, and shows a bar once they have taken long enough to wonder about."""
+class Progress(progress.Progress):
+    """Counts the values of a trace. Between two of them, Ctrl-C does no harm."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
-        self._count = 0
-        self._due = time.monotonic() + SECONDS_BEFORE_PROGRESS
-        self._bar: Any = None
+        super().__init__(f"Tracing {name}", unit="values")
 
     def step(self) -> None:
         safe_point()
-        self._count += 1
-        if self._bar is not None:
-            self._bar.update()
-        elif time.monotonic() >= self._due:
-            # Importing tqdm takes longer than most traces do.
-            from tqdm.auto import tqdm
-
-            label = f"Tracing {self._name}"
-            self._bar = tqdm(desc=label, unit=" values", initial=self._count, leave=False)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self.advance()

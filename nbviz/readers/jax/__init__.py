@@ -8,6 +8,8 @@ from nbviz.program import Program
 from nbviz.readers import Call
 from nbviz.readers.jax.function import trace_function
 from nbviz.readers.jax.jaxpr import read_jaxpr
+from nbviz.readers.state import Snapshot
+from nbviz.readers.tracing import with_mapping_spread
 
 
 def is_program(obj: object) -> bool:
@@ -21,4 +23,10 @@ def load(source: object) -> Program | None:
 def trace(source: object, call: Call) -> Program | None:
     if isinstance(source, core.ClosedJaxpr):
         source = core.jaxpr_as_fun(source)
-    return trace_function(source, call) if callable(source) else None
+    if not callable(source):
+        return None
+    with Snapshot() as snapshot:
+        snapshot.note(source, call.args, call.kwargs, call.loss)
+        program = trace_function(source, with_mapping_spread(source, call))
+    program.notes += snapshot.notes
+    return program

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import copy
 import dataclasses
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,8 +20,10 @@ from nbviz.readers.files.conventions import Scope, child_scope
 from nbviz.readers.files.running import as_array
 from nbviz.readers.paddle import live
 from nbviz.readers.paddle.executors import static_mode
+from nbviz.readers.paddle.held_tensors import eager_ops_made_static
 from nbviz.readers.paddle.live_pir import paired_ops, read_live_pir
-from nbviz.readers.tracing import callable_name, named_arguments
+from nbviz.readers.state import Snapshot
+from nbviz.readers.tracing import callable_name, named_arguments, with_mapping_spread
 
 
 def is_convertible(source: object) -> bool:
@@ -68,6 +68,7 @@ def trace(source: Any, call: Call) -> Program:
         feeds[path] = array = as_array(value)
         return paddle.static.InputSpec(array.shape, array.dtype.name, path, stop_gradient=True)
 
+    call = with_mapping_spread(_plain_function(source), call)
     arguments = named_arguments(_plain_function(source), call)
     specs = [_map_leaves(describe, value, name) for name, value in arguments.items()]
     by_name = dict(zip(call.kwargs, specs[len(call.args) :], strict=True))
@@ -103,7 +104,9 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
         # Called from here, the target may have any signature, and a layer's hooks run.
         return target(*args, **kwargs)
 
-    with _restored(layers), static_mode(pir=True):
+    with Snapshot((paddle.nn.Layer,)) as snapshot, static_mode(pir=True), eager_ops_made_static():
+        # Conversion replaces `forward`, and runs the Python code of the layers.
+        snapshot.note(target, args, kwargs)
         for layer in filter(_static_function, layers):
             # Paddle calls its own layers unconverted, and `to_static` cannot run in static mode.
             layer.forward = convert_call(layer.forward)
@@ -115,6 +118,7 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
             raise NbvizError(f"Paddle cannot convert {name} to a program: {error}") from error
     converted = concrete.main_program
     program = read_live_pir(converted, name)
+    program.notes += snapshot.notes
     variables: dict[int, Var] = {}
     for op, live_op in paired_ops(program.global_block(), converted.global_block()):
         for value, slot in zip(live_op.results(), op.outputs.values(), strict=True):
@@ -143,20 +147,6 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
             var.role = "buffer"
     program.parameters = [var for var in program.parameters if var.role == "parameter"]
     return program, converted
-
-
-@contextmanager
-def _restored(layers: list[Any]) -> Iterator[None]:
-    """Undo what conversion does to layers: it replaces `forward`, and runs their Python code."""
-    states = [vars(layer) for layer in layers]
-    members = [each for state in states for each in state.values() if isinstance(each, dict | list)]
-    saved = [(container, copy.copy(container)) for container in (*states, *members)]
-    try:
-        yield
-    finally:
-        for container, contents in saved:
-            container.clear()
-            (container.extend if isinstance(container, list) else container.update)(contents)
 
 
 class _ScopeLog:

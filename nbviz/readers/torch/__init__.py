@@ -11,20 +11,23 @@ from nbviz.program import Program
 from nbviz.readers import Call
 from nbviz.readers.torch.autograd import read_autograd
 from nbviz.readers.torch.eager import outer_names, trace_call
-from nbviz.readers.torch.fx import read_exported, read_graph_module
+from nbviz.readers.torch.fx import read_exported, read_graph
 from nbviz.readers.torch.module_tree import read_module_tree
 from nbviz.readers.torch.objects import walk
+from nbviz.readers.torch.snapshot import TorchSnapshot
 
 
 def is_program(obj: object) -> bool:
-    return isinstance(obj, ExportedProgram | torch.fx.GraphModule)
+    return isinstance(obj, ExportedProgram | torch.fx.GraphModule | torch.fx.Graph)
 
 
 def load(source: object) -> Program | None:
     if isinstance(source, ExportedProgram):
         return read_exported(source)
     if isinstance(source, torch.fx.GraphModule):
-        return read_graph_module(source)
+        return read_graph(source.graph, source)
+    if isinstance(source, torch.fx.Graph):
+        return read_graph(source, source.owning_module)
     if isinstance(source, torch.nn.Module):
         return read_module_tree(source)
     if isinstance(source, torch.Tensor):
@@ -41,12 +44,17 @@ def trace(source: object, call: Call) -> Program | None:
 
 
 def _is_ours(function: object, call: Call) -> bool:
-    """A plain function could be JAX's as well, so its arguments decide, and then its globals."""
+    """A function could be JAX's as well, so its arguments decide, and then what it reaches."""
     if "jax" not in sys.modules or _holds_torch((call.args, call.kwargs)):
         return True
-    if any(isinstance(value, sys.modules["jax"].Array) for _, value in walk(call, "")):
+    if any(
+        isinstance(value, sys.modules["jax"].Array)
+        for _, value in walk((call.args, call.kwargs), "")
+    ):
         return False
-    return _holds_torch(outer_names(function))
+    with TorchSnapshot() as reached:
+        reached.note(function)
+    return bool(reached.tensors or reached.modules) or _holds_torch(outer_names(function))
 
 
 def _holds_torch(root: object) -> bool:

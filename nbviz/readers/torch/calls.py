@@ -28,6 +28,12 @@ _OPERATORS = {
     "__imul__": "mul_",
     "__isub__": "sub_",
 }
+_COLLECTIVES = frozenset(
+    """all_gather all_gather_into_tensor all_gather_single all_reduce all_to_all all_to_all_single
+    broadcast irecv recv reduce reduce_scatter reduce_scatter_single reduce_scatter_tensor
+    scatter""".split()  # noqa: SIM905
+)
+"""Those of `torch.distributed`, which write to their first argument."""
 _SIGNATURES = {
     "broadcast_tensors": (("tensors",), 0),
     "as_tensor": (("data", "dtype", "device"), None),
@@ -67,13 +73,25 @@ def bind(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> dic
 def overwritten(function: Function, arguments: dict[str, Any]) -> list[torch.Tensor]:
     """The tensors that the call is going to change in place."""
     name = op_type(function)
-    if isinstance(function, OpOverload | OpOverloadPacket):
+    if isinstance(function, OpOverload | OpOverloadPacket) and _declared_writes(function):
         targets = [arguments.get(slot) for slot in _declared_writes(function)]
-    elif name.endswith("_") or name == "setitem" or arguments.get("inplace"):
+    elif name == "requires_grad_":
+        targets = []
+    elif getattr(function, "__name__", "") == "__set__":
+        targets = list(arguments.values())[: name in ("data", "real", "imag")]
+    elif name in _COLLECTIVES and _is_distributed(function):
         targets = list(arguments.values())[:1]
+    elif name.endswith("_") or name == "setitem" or arguments.get("inplace"):
+        # A fused optimizer writes to more than its first argument.
+        others = _declared_writes(function) if name.endswith("_") else ()
+        targets = [*list(arguments.values())[:1], *map(arguments.get, others[1:])]
     else:
         targets = [arguments.get("out")]
     return list(flat_tensors(targets))
+
+
+def _is_distributed(function: Function) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("torch.distributed")
 
 
 def quietly_overwritten(arguments: dict[str, Any]) -> list[torch.Tensor]:
@@ -98,6 +116,15 @@ def flat_tensors(value: Any) -> Iterator[torch.Tensor]:
                 yield from flat_tensors(member)
     elif isinstance(value, slice):
         yield from flat_tensors((value.start, value.stop, value.step))
+
+
+def map_values(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Arguments again, with `change` applied to whatever is not a list, a tuple or a dict."""
+    if type(value) in (list, tuple):
+        return type(value)(map_values(member, change) for member in value)
+    if type(value) is dict:
+        return {name: map_values(member, change) for name, member in value.items()}
+    return change(value)
 
 
 def _sort_of(value: Any) -> str:
@@ -168,6 +195,6 @@ def _declared_writes(function: Function) -> tuple[str, ...]:
         for slot, argument in zip(
             _slots([a.name for a in schema.arguments]), schema.arguments, strict=True
         )
-        if argument.is_write
+        if argument.alias_info and argument.alias_info.is_write
     ]
     return tuple(dict.fromkeys(slots))

@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import sys
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_map_only
 
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program
 from nbviz.readers import Call
+from nbviz.readers.torch import meta, parallel
 from nbviz.readers.torch.members import class_name, uncompiled
 from nbviz.readers.torch.objects import tensors_in, walk
 from nbviz.readers.torch.recorder import Recorder
+from nbviz.readers.torch.settings import tracing_settings
+from nbviz.readers.torch.snapshot import TorchSnapshot
+from nbviz.readers.torch.sources import Sources
+from nbviz.readers.torch.stand_ins import with_stand_ins
+from nbviz.readers.torch.tracker import BLANK
 from nbviz.readers.tracing import (
     NEEDS_A_LOSS,
     callable_name,
     failure,
     named_arguments,
     wants_gradients,
+    with_mapping_spread,
 )
 
 
@@ -43,17 +49,21 @@ def trace_call(source: Any, call: Call) -> Program:
         root = owner if isinstance(owner, nn.Module) else None
         program = Program(callable_name(source), format="PyTorch trace")
 
-    recorder = Recorder(program, root, call)
-    with recorder.journal as journal:
-        journal.callback(recorder.tracker.progress.close)
-        journal.callback(recorder.scopes.stop)
-        journal.keep_generator(torch.default_generator)
-        journal.enter_context(torch.set_grad_enabled(call.backward or torch.is_grad_enabled()))
-        if "torch._dynamo" in sys.modules:
-            journal.enter_context(torch.compiler.set_stance("force_eager"))
-        _adopt_modules(recorder, source, root)
-        call = _with_stand_ins(call, on_meta=_is_on_meta(recorder))
-        _add_feeds(recorder, program, source.forward if source is root else source, call)
+    function = source.forward if source is root else source
+    call = with_mapping_spread(function, call)
+    with TorchSnapshot() as snapshot, tracing_settings(needs_gradients=call.backward):
+        snapshot.note(source, call.args, call.kwargs, call.loss)
+        program.notes += snapshot.notes
+        recorder = Recorder(program, root, call, snapshot)
+        snapshot.callback(recorder.tracker.progress.close)
+        snapshot.callback(recorder.sources.scopes.stop)
+        on_meta = _is_on_meta(snapshot.tensors if root is None else root.parameters())
+        recorder.recipes = meta.Recipes() if on_meta else None
+        call, recorder.sources.originals = with_stand_ins(call, snapshot, on_meta=on_meta)
+        if parallel.bypass_replication(snapshot.modules):
+            program.notes.append(parallel.ALONE)
+        _adopt_modules(recorder.sources, source, root)
+        _add_feeds(recorder, program, function, call)
         _run(recorder, program, source, call)
     return program
 
@@ -72,57 +82,30 @@ def outer_names(function: Any) -> dict[str, Any]:
     return {**found.globals, **found.nonlocals}
 
 
-def _adopt_modules(recorder: Recorder, source: Any, root: nn.Module | None) -> None:
+def _adopt_modules(sources: Sources, source: Any, root: nn.Module | None) -> None:
     for name, value in ({"": root} if root is not None else outer_names(source)).items():
         if isinstance(value, nn.Module):
-            if any(map(nn.parameter.is_lazy, (*value.parameters(), *value.buffers()))):
-                raise NbvizError(
-                    f"{class_name(value)} has lazy layers, and their first call would change the "
-                    "model: call it once yourself, then trace it"
-                )
-            recorder.adopt(name, uncompiled(value))
+            sources.adopt(name, uncompiled(value))
         elif isinstance(value, torch.Tensor):
-            recorder.add_source(name, value, "constant")
-        elif isinstance(value, torch.optim.Optimizer):
-            for _, member in walk(value, name):
-                recorder.journal.keep_members(member)
+            sources.add(name, value, "constant")
 
 
-def _is_on_meta(recorder: Recorder) -> bool:
-    weights = [tensor for tensor, var in recorder.tracker.sources if var.role == "parameter"]
+def _is_on_meta(tensors: Iterable[torch.Tensor]) -> bool:
+    weights = [tensor for tensor in tensors if isinstance(tensor, nn.Parameter)]
     return bool(weights) and all(weight.is_meta for weight in weights)
 
 
-def _with_stand_ins(call: Call, *, on_meta: bool) -> Call:
-    """Give the call its own tensor objects, so that autograd leaves the user's as they are."""
-    made: dict[int, torch.Tensor] = {}
-
-    def stand_in(tensor: torch.Tensor) -> torch.Tensor:
-        if isinstance(tensor, nn.Parameter):
-            return tensor
-        if id(tensor) not in made:
-            own = tensor.detach().to("meta") if on_meta else tensor.detach()
-            if tensor.requires_grad and tensor.is_leaf:
-                own.requires_grad_()
-            elif tensor.requires_grad or (call.backward and tensor.is_floating_point()):
-                # The second copy is no leaf, so the call may change it in place.
-                own = own.clone().requires_grad_().clone()
-            made[id(tensor)] = own
-        return made[id(tensor)]
-
-    args, kwargs = tree_map_only(torch.Tensor, stand_in, (call.args, dict(call.kwargs)))
-    return dataclasses.replace(call, args=args, kwargs=kwargs)
-
-
 def _add_feeds(recorder: Recorder, program: Program, function: Any, call: Call) -> None:
+    sources = recorder.sources
     for argument, root in named_arguments(function, call).items():
         for name, value in walk(root, argument):
             if isinstance(value, nn.Module):
-                recorder.adopt(name, value)
-            elif not isinstance(value, torch.Tensor):
-                recorder.journal.keep_members(value)
-            elif (var := recorder.add_source(name, value, "value")) and var.role == "value":
-                program.feeds.append(var)
+                sources.adopt(name, value)
+            elif isinstance(value, torch.Tensor) and (var := sources.add(name, value, "value")):
+                program.feeds += [var] if var.role == "value" else []
+                original = sources.originals.get(id(value))
+                if recorder.recipes and original is not None and not original.is_meta:
+                    recorder.recipes.add_input(var, original)
 
 
 def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:
@@ -130,8 +113,16 @@ def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:
         output = recorder.run(source, call.args, call.kwargs)
         loss = recorder.run(call.loss, (output,), {}, ("loss",)) if call.loss else output
     except Exception as error:
-        raise failure(program, recorder.add_failure(error), error) from error
+        op = recorder.add_failure(error)
+        recorder.tracker.finish()
+        raise failure(program, op, error, hint=_hint(recorder, call, error)) from error
     _add_fetches(recorder, program, tensors_in(output, "out"))
+    recorder.tracker.finish()
+    if blank := next((var for var in program.fetches if var.absent == BLANK), None):
+        program.notes.append(
+            f"{blank.name} depends on uninitialised memory, so in a plain call it may hold "
+            "anything, NaN included."
+        )
     if recorder.gradients is None:
         return
     loss = _scalar_loss(loss)
@@ -142,6 +133,18 @@ def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:
     except Exception as error:
         op = recorder.gradients.running or program.ops[-1]
         raise failure(program, op, error, backward=True) from error
+
+
+def _hint(recorder: Recorder, call: Call, error: Exception) -> str:
+    """The call that would have worked, where the inputs tell."""
+    if recorder.recipes is not None and "meta" in str(error):
+        return meta.HINT
+    given = (*call.args, *call.kwargs.values())
+    if not tensors_in(given, "") and any(isinstance(value, list) for value in given):
+        return 'The inputs are lists. A tokenizer gives tensors with return_tensors="pt".'
+    if any(isinstance(value, UserDict) for value in call.args):
+        return "To pass a tokenizer's output by name, use nbviz.show(model, kwargs=inputs)."
+    return ""
 
 
 def _add_fetches(recorder: Recorder, program: Program, named: list[tuple[str, Any]]) -> None:

@@ -36,16 +36,17 @@ _ROLES: dict[InputKind, Role] = {
 }
 
 
-def read_graph_module(module: fx.GraphModule) -> Program:
-    program = Program(class_name(module), format="torch.fx")
-    reader = _GraphReader(program.global_block(), module, {})
+def read_graph(graph: fx.Graph, module: nn.Module | None) -> Program:
+    """A graph that no module owns has only the names of its layers and weights."""
+    program = Program("Graph" if module is None else class_name(module), format="torch.fx")
+    reader = _GraphReader(program.global_block(), graph, module, {})
     program.feeds, program.fetches = reader.read({})
     return program
 
 
 def read_exported(exported: ExportedProgram) -> Program:
     program = Program("ExportedProgram", format="torch.export")
-    reader = _GraphReader(program.global_block(), exported.graph_module, {})
+    reader = _GraphReader(program.global_block(), exported.graph, exported.graph_module, {})
     stored = {**exported.state_dict, **exported.constants}
     weights = {
         spec.arg.name: reader.weight(spec.target, stored[spec.target], _ROLES[spec.kind])
@@ -65,11 +66,13 @@ class _GraphReader:
     def __init__(
         self,
         block: Block,
-        module: fx.GraphModule,
+        graph: fx.Graph,
+        module: nn.Module | None,
         weights: dict[int, Var],
         outer_scope: tuple[str, ...] = (),
     ) -> None:
         self._block = block
+        self._graph = graph
         self._module = module
         self._weights = weights
         self._outer_scope = outer_scope
@@ -79,7 +82,7 @@ class _GraphReader:
     def read(self, given: dict[str, Var]) -> tuple[list[Var], list[Var]]:
         """Add the graph's ops to the block, and return its inputs and its outputs."""
         inputs, outputs = [], []
-        for node in self._module.graph.nodes:
+        for node in self._graph.nodes:
             if node.op == "placeholder" and node.name in given:
                 self._results[node] = [given[node.name]]
             elif node.op == "placeholder":
@@ -106,6 +109,10 @@ class _GraphReader:
         return self._weights[id(tensor)]
 
     def _add_attribute(self, node: fx.Node) -> None:
+        if self._module is None:
+            var = self._block.vars.setdefault(node.target, Var(node.target, role="constant"))
+            self._results[node] = [var]
+            return
         value = operator.attrgetter(node.target)(self._module)
         if isinstance(value, fx.GraphModule):
             self._bodies[node] = value
@@ -125,7 +132,10 @@ class _GraphReader:
         op = Op(str(node.target), name=node.name, location=_location(node))
         scope = self._scope(node)
         op.scope = scope[len(self._outer_scope) :]
-        if node.op == "call_module":
+        if node.op == "call_module" and self._module is None:
+            op.type = self._block.program.scope_types.get(scope, op.type)
+            self._add_arguments(op, {"input": node.args, **node.kwargs})
+        elif node.op == "call_module" and self._module is not None:
             layer = self._module.get_submodule(node.target)
             op.type = class_name(layer)
             self._add_arguments(op, {"input": node.args, **node.kwargs})
@@ -164,8 +174,9 @@ class _GraphReader:
         for source in node.all_input_nodes:
             if source in self._bodies:
                 body = self._block.program.create_block(self._block, next(labels, "body"))
-                reader = _GraphReader(body, self._bodies[source], self._weights, scope)
-                slots = self._bodies[source].graph.find_nodes(op="placeholder")
+                module = self._bodies[source]
+                reader = _GraphReader(body, module.graph, module, self._weights, scope)
+                slots = module.graph.find_nodes(op="placeholder")
                 # A body that runs once reads the last operands as they are; a loop's does not.
                 runs_once = op.type == "cond" or op.type.startswith("wrap")
                 given = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -11,15 +10,17 @@ import torch
 
 from nbviz.interrupts import safe_point
 from nbviz.program import Op, Var
+from nbviz.readers.torch.guard import writes_kept
+from nbviz.readers.torch.snapshot import TorchSnapshot
 from nbviz.readers.torch.variables import has_values
 from nbviz.tensors import summarize
 
 
 class Gradients:
-    def __init__(self, cleanup: ExitStack) -> None:
+    def __init__(self, snapshot: TorchSnapshot) -> None:
         self.running: Op | None = None
         """The op whose backward pass began last."""
-        self._cleanup = cleanup
+        self._snapshot = snapshot
         self._is_our_pass = False
         """The traced code may run backward passes of its own."""
         self._watched: set[Var] = set()
@@ -32,7 +33,7 @@ class Gradients:
             return
         self._watched.add(var)
         if has_values(tensor):
-            self._cleanup.enter_context(tensor.register_hook(partial(self._keep, var)))
+            self._snapshot.enter_context(tensor.register_hook(partial(self._keep, var)))
         if tensor.is_leaf:
             self._ends.append(tensor)
         elif var.producer is None:
@@ -45,7 +46,8 @@ class Gradients:
         self._is_our_pass = True
         ends = [end for end in self._ends if getattr(end, "requires_grad", True)]
         # Part of the graph may be the user's, from before the call, and must stay usable.
-        torch.autograd.grad(loss, ends, allow_unused=True, retain_graph=True)
+        with writes_kept(self._snapshot):
+            torch.autograd.grad(loss, ends, allow_unused=True, retain_graph=True)
 
     def _claim_nodes(self, last: Any, op: Op) -> None:
         """Every autograd node that no earlier op made belongs to this one."""
@@ -55,8 +57,8 @@ class Gradients:
             if node is None or node in self._nodes or not node.next_functions:
                 continue
             self._nodes.add(node)
-            self._cleanup.enter_context(node.register_prehook(partial(self._begin, op)))
-            self._cleanup.enter_context(node.register_hook(partial(self._check, op)))
+            self._snapshot.enter_context(node.register_prehook(partial(self._begin, op)))
+            self._snapshot.enter_context(node.register_hook(partial(self._check, op)))
             pending += [earlier for earlier, _ in node.next_functions]
 
     def _begin(self, op: Op, received: Iterable[torch.Tensor | None]) -> None:
@@ -68,8 +70,12 @@ class Gradients:
             var.grad_summary = summarize(gradient)
 
     def _check(self, op: Op, sent: Iterable[Any], received: Iterable[Any]) -> None:
-        if self._is_our_pass and _any_nan(sent) and not _any_nan(received):
-            op.nan_in_backward = True
+        if not self._is_our_pass:
+            return
+        sends_nan = _any_nan(sent)
+        if sends_nan or any(v.grad_summary and v.grad_summary.nan for v in op.output_vars):
+            op.nan_in_backward |= sends_nan and not _any_nan(received)
+            op.stops_nan_in_backward = not sends_nan
 
 
 def _any_nan(gradients: Iterable[torch.Tensor | None]) -> bool:

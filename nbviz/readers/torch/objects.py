@@ -6,12 +6,14 @@ import dataclasses
 import json
 from collections import deque
 from collections.abc import Iterator, Mapping
-from types import ModuleType
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
 
 MAX_DEPTH = 16
+_CODE = (type, ModuleType, FunctionType, MethodType, partial)
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
@@ -37,9 +39,9 @@ def tensors_in(root: Any, name: str) -> list[tuple[str, torch.Tensor]]:
     return [(path, value) for path, value in walk(root, name) if isinstance(value, torch.Tensor)]
 
 
-def attributes(value: Any) -> dict[str, Any] | None:
+def _attributes(value: Any) -> dict[str, Any] | None:
     """The attributes of an object that holds data, as opposed to code."""
-    if callable(value) or isinstance(value, ModuleType):
+    if isinstance(value, _CODE):
         return None
     return getattr(value, "__dict__", None)
 
@@ -56,7 +58,7 @@ def _members(value: Any, path: str, into_objects: bool) -> list[tuple[str, Any]]
         return [(f"{path}[{i}]", v) for i, v in enumerate(value) if type(v) not in _ATOMS]
     elif into_objects:
         slots = [s for s in getattr(type(value), "__slots__", ()) if not s.startswith("__")]
-        fields = ({s: getattr(value, s, None) for s in slots} | (attributes(value) or {})).items()
+        fields = ({s: getattr(value, s, None) for s in slots} | (_attributes(value) or {})).items()
     return [(f"{path}.{field}", member) for field, member in fields if type(member) not in _ATOMS]
 
 

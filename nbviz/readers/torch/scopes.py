@@ -20,6 +20,9 @@ from nbviz.readers.tracing import source_line
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _TORCH_LAYERS = os.path.dirname(nn.modules.__file__)
+_SHARDING = tuple(
+    os.path.join(_TORCH, "distributed", *folders, "fsdp") for folders in ((), ("_composable",))
+)
 _HERE = os.path.dirname(__file__)
 
 
@@ -29,6 +32,8 @@ class _Place(NamedTuple):
     """The modules being called, outermost first."""
     frame: FrameType | None
     """The innermost frame that has a line worth showing."""
+    is_sharding: bool = False
+    """Whether FSDP is at its own work of gathering and freeing weights."""
 
 
 class Scopes:
@@ -43,13 +48,15 @@ class Scopes:
         self._strangers: Counter[str] = Counter()
         self._stack: dict[FrameType, _Place] = {}
         self._outside = _Place((), () if root is None else (root,), None)
+        self.place = self._outside
+        """Where the last op was found."""
 
     def start(self, frame: FrameType, scope: tuple[str, ...]) -> None:
         """Name the frame that calls the user's code."""
         self._stack = {frame: self._outside._replace(scope=scope)}
 
     def stop(self) -> None:
-        self._stack = {}
+        self._stack, self.place = {}, self._outside
 
     def locate(self, frame: FrameType | None) -> tuple[tuple[str, ...], str | None]:
         """The scope and the source line of the code that runs in `frame`."""
@@ -58,6 +65,7 @@ class Scopes:
             entered.append(frame)
             frame = frame.f_back
         if frame is None:
+            self.place = self._outside
             return (), None
         # Frames that have returned must go, since they keep their tensors alive.
         while next(reversed(self._stack)) is not frame:
@@ -65,23 +73,35 @@ class Scopes:
         place = self._stack[frame]
         for frame in reversed(entered):
             place = self._stack[frame] = self._enter(place, frame)
+        self.place = place
         line = place.frame and source_line(place.frame.f_code.co_filename, place.frame.f_lineno)
         return place.scope, line
 
+    def weight_name(self, weight: torch.Tensor) -> str | None:
+        """The name of a weight that one of the modules being called holds just now."""
+        for caller in reversed(self.place.modules):
+            for module in caller.modules():
+                for name, held in module._parameters.items():
+                    if held is weight and module in self.paths:
+                        return joined(self.paths[module], name)
+        return None
+
     def _enter(self, place: _Place, frame: FrameType) -> _Place:
         code = frame.f_code
-        scope, modules, shown = place
+        scope, modules, shown, is_sharding = place
         if code.co_filename.startswith(_HERE):
             return place
         if not code.co_filename.startswith(_TORCH) or _stands_in(frame, shown):
-            shown = frame
+            shown, is_sharding = frame, False
+        is_sharding = is_sharding or code.co_filename.startswith(_SHARDING)
         if code.co_argcount and code.co_varnames[0] == "self":
             module = frame.f_locals.get("self")
             if isinstance(module, nn.Module) and (module := uncompiled(module)) not in modules:
                 scope = (*scope, self._name(module, modules[-1] if modules else None))
                 modules = (*modules, module)
+                is_sharding = code.co_filename.startswith(_SHARDING)
                 self._program.scope_types.setdefault(scope, class_name(module))
-        return _Place(scope, modules, shown)
+        return _Place(scope, modules, shown, is_sharding)
 
     def _name(self, module: nn.Module, caller: nn.Module | None) -> str:
         if module not in self.paths:

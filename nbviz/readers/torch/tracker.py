@@ -10,11 +10,21 @@ from typing import Literal
 import torch
 
 from nbviz.program import Op, Program, Role, Var
+from nbviz.readers.torch.blanks import Blanks
+from nbviz.readers.torch.memory import span_of
 from nbviz.readers.torch.variables import is_dense, new_var
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import summarize
 
-_ALLOCATORS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+BLANK = "it holds uninitialised memory, or was computed from some"
+_OVERWRITTEN = "a loop wrote to this tensor again before it was used as a whole"
+_PIECEWISE = frozenset(
+    """getitem index index_add_ index_copy_ index_fill_ index_put_ index_select narrow put_ scatter_
+    scatter_add_ select setitem slice write_back""".split()  # noqa: SIM905
+)
+"""Ops that touch a piece of a tensor. Summarising all of it each time would be quadratic."""
+_WRITES_SUMMARISED = 8
+_SMALL = 4096
 
 
 @dataclass(slots=True)
@@ -34,6 +44,10 @@ class _Entry:
     var: Var
     memory: _Memory
     writes_seen: int
+    version: int | None
+    """Torch's own count of the writes, as it was after the last of those that were seen."""
+    is_put_off: bool = False
+    """Whether the summary waits until the tensor is used as a whole."""
 
 
 class Tracker:
@@ -41,8 +55,7 @@ class Tracker:
 
     def __init__(self, program: Program, values: bool | Literal["full"]) -> None:
         self.progress = Progress(program.name)
-        self.sources: list[tuple[torch.Tensor, Var]] = []
-        """The tensors that no op made: inputs, weights and constants."""
+        self.blanks = Blanks()
         self._program = program
         self._block = program.global_block()
         self._values = values
@@ -56,46 +69,90 @@ class Tracker:
     def is_users(self, tensor: torch.Tensor) -> bool:
         return self._memory(tensor, is_users=True).is_users
 
-    def add_source(self, name: str, tensor: torch.Tensor, role: Role) -> Var:
-        var = self._new_var(name, tensor, role)
+    def var_of(self, tensor: torch.Tensor) -> Var | None:
+        return entry.var if (entry := self._entry(tensor)) else None
+
+    def is_stranger(self, tensor: torch.Tensor) -> bool:
+        """Whether neither the tensor nor any other view of its memory came from an op."""
+        return not self.knows(tensor) and self.is_users(tensor)
+
+    def was_changed_unseen(self, tensor: torch.Tensor) -> bool:
+        entry = self._entry(tensor)
+        if entry is None or entry.version == (version := _version(tensor)):
+            return False
+        if entry.var.role != "value" or entry.writes_seen < len(entry.memory.writes):
+            return False
+        # An `autograd.Function` counts the writes of its ops once more, so the values must tell.
+        entry.version, old = version, entry.var.summary
+        if old is None:
+            return entry.var.absent == BLANK and not self.blanks.has_any(tensor)
+        new = summarize(tensor)
+        return (old.mean, old.std, old.finite) != (new.mean, new.std, new.finite)
+
+    def add_source(
+        self, name: str, tensor: torch.Tensor, role: Role, original: torch.Tensor | None = None
+    ) -> Var:
+        """If the tensor is a stand-in, the user is shown the `original`."""
+        shown = tensor if original is None else original
+        var = new_var(self._unused(name), shown, role)
         self._block.vars[var.name] = var
         if role == "parameter":
             self._program.parameters.append(var)
-        self.sources.append((tensor, var))
-        self._bind(tensor, var, self._memory(tensor, is_users=True))
+        self.bind_source(var, tensor, shown)
         return var
 
+    def bind_source(self, var: Var, tensor: torch.Tensor, shown: torch.Tensor) -> None:
+        self._measure(var, shown)
+        self.bind(var, tensor)
+
+    def bind(self, var: Var, tensor: torch.Tensor) -> None:
+        self._bind(tensor, var, self._memory(tensor, is_users=True))
+
     def add_result(self, op: Op, tensor: torch.Tensor, *, in_place: bool = False) -> Var:
-        var = self._new_var(op.type, tensor, "value", is_blank=op.type in _ALLOCATORS)
+        var = new_var(self._unused(op.type), tensor)
         op.outputs.setdefault("out", []).append(var)
         memory = self._memory(tensor, is_users=False)
         memory.first = memory.first or var
         if in_place:
-            memory.writes.append((var, _span(tensor)))
-        self._bind(tensor, var, memory)
+            memory.writes.append((var, span_of(tensor)))
+        entry = self._bind(tensor, var, memory)
+        is_patched = op.type in _PIECEWISE and (in_place or op.type == "write_back")
+        if is_patched and len(memory.writes) > _WRITES_SUMMARISED and tensor.numel() > _SMALL:
+            entry.is_put_off = bool(self._values) and var.absent is None
+        if entry.is_put_off:
+            var.absent = _OVERWRITTEN
+            self.progress.step()
+        else:
+            self._measure(var, tensor)
         return var
 
     def read(self, tensor: torch.Tensor, reader: Op) -> Var:
-        """The value that the tensor has now, as `reader` is about to see it."""
+        """The value that a tensor, which is no stranger, has as `reader` is about to see it."""
         entry = self._entry(tensor)
         if entry is None:
-            memory = self._memory(tensor, is_users=True)
-            if memory.first is not None and not memory.is_users:
-                # `as_subclass` and its kin make a view without a call that torch reports.
-                viewed = [memory.first, *(var for var, _ in memory.writes)]
-                return self._add_implicit("alias", {"input": viewed}, tensor, reader)
-            is_parameter = isinstance(tensor, torch.nn.Parameter)
-            role: Role = "parameter" if is_parameter else "constant"
-            return self.add_source("parameter" if is_parameter else "tensor", tensor, role)
+            # `as_subclass` and its kin make a view without a call that torch reports.
+            memory = self._memory(tensor, is_users=False)
+            viewed = [var for var in (memory.first, *(v for v, _ in memory.writes)) if var]
+            return self._add_implicit("alias", {"input": viewed}, tensor, reader)
         if unseen := entry.memory.writes[entry.writes_seen :]:
-            entry.writes_seen += len(unseen)
-            span = _span(tensor)
+            entry.writes_seen, entry.version = len(entry.memory.writes), _version(tensor)
+            span = span_of(tensor)
             written = [var for var, at in unseen if at.start < span.stop and span.start < at.stop]
             if written:
                 # Another view of this memory was written to, and that must be an edge.
                 inputs = {"input": [entry.var], "written": written}
-                return self._add_implicit("write_back", inputs, tensor, reader)
+                self._add_implicit("write_back", inputs, tensor, reader)
+                entry = self._entries[id(tensor)]
+        if entry.is_put_off and reader.type not in _PIECEWISE:
+            self._catch_up(entry, tensor)
         return entry.var
+
+    def finish(self) -> None:
+        """Summarise what a loop left in the tensors that outlive the call."""
+        for entry in self._entries.values():
+            is_current = entry.writes_seen == len(entry.memory.writes)
+            if entry.is_put_off and is_current and (tensor := entry.tensor()) is not None:
+                self._catch_up(entry, tensor)
 
     def rename(self, var: Var, name: str) -> None:
         del self._block.vars[var.name]
@@ -109,19 +166,19 @@ class Tracker:
         self.add_result(op, tensor)
         return self._block.add(op).output_vars[0]
 
-    def _new_var(
-        self, name: str, tensor: torch.Tensor, role: Role, *, is_blank: bool = False
-    ) -> Var:
-        var = new_var(self._unused(name), tensor, role)
-        if is_blank:
-            var.absent = "uninitialised memory"
+    def _catch_up(self, entry: _Entry, tensor: torch.Tensor) -> None:
+        entry.is_put_off, entry.var.absent = False, None
+        self._measure(entry.var, tensor)
+
+    def _measure(self, var: Var, tensor: torch.Tensor) -> None:
+        if self._values and self.blanks.has_any(tensor):
+            var.absent = BLANK
         if self._values and var.absent is None:
             var.summary = summarize(tensor)
             if self._values == "full":
                 copy = tensor.detach().clone()
                 var.read = lambda: copy
         self.progress.step()
-        return var
 
     def _unused(self, name: str) -> str:
         unique = name
@@ -135,8 +192,10 @@ class Tracker:
         entry = self._entries.get(id(tensor))
         return entry if entry is not None and entry.tensor() is tensor else None
 
-    def _bind(self, tensor: torch.Tensor, var: Var, memory: _Memory) -> None:
-        self._entries[id(tensor)] = _Entry(weakref.ref(tensor), var, memory, len(memory.writes))
+    def _bind(self, tensor: torch.Tensor, var: Var, memory: _Memory) -> _Entry:
+        entry = _Entry(weakref.ref(tensor), var, memory, len(memory.writes), _version(tensor))
+        self._entries[id(tensor)] = entry
+        return entry
 
     def _memory(self, tensor: torch.Tensor, *, is_users: bool) -> _Memory:
         if is_dense(tensor):
@@ -145,10 +204,5 @@ class Tracker:
         return entry.memory if entry else _Memory(is_users)
 
 
-def _span(tensor: torch.Tensor) -> range:
-    """The bytes of its allocation between the tensor's first and last element."""
-    if not is_dense(tensor):
-        return range(1)
-    reach = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    start, size = tensor.storage_offset(), tensor.element_size()
-    return range(start * size, (start + reach + 1) * size)
+def _version(tensor: torch.Tensor) -> int | None:
+    return None if tensor.is_inference() or not is_dense(tensor) else int(tensor._version)

@@ -9,6 +9,7 @@ import torch
 from torch._subclasses import FakeTensor
 
 from nbviz.program import Dim, Op, Role, Var
+from nbviz.readers.torch.compat import source_name
 from nbviz.readers.tracing import callable_name, plain
 
 
@@ -73,7 +74,7 @@ def _symbol(size: torch.SymInt) -> Dim:
     """A symbolic size, with the names that the user gave to `torch.export.Dim`."""
     shapes = size.node.shape_env
     names = {
-        str(symbol): shapes.source_name_to_debug_name.get(sources[0].name, str(symbol))
+        str(symbol): shapes.source_name_to_debug_name.get(source_name(sources[0]), str(symbol))
         for symbol in size.node.expr.free_symbols
         if (sources := shapes.var_to_sources.get(symbol))
     }

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import nbviz
-from nbviz.readers import tracing
+from nbviz import progress
 from nbviz.readers.trace_error import TraceError
 
 
@@ -379,10 +379,11 @@ def test_values_are_let_go_as_in_a_plain_call(trace):
         gc.enable()
 
 
-def test_a_long_trace_shows_progress(trace, monkeypatch, capsys):
+def test_a_long_trace_shows_progress_on_a_terminal_and_not_in_a_log(trace, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SECONDS_BEFORE_BAR", 0)
     trace(Mlp(), torch.ones(4))
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(tracing, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True, raising=False)
     trace(Mlp(), torch.ones(4))
     assert "Tracing Mlp" in capsys.readouterr().err
 

@@ -1,0 +1,271 @@
+"""Everything that a call can reach, noted before it runs and put back as a whole."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterable
+from contextlib import ExitStack
+from functools import partial
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
+from typing import Any
+
+import numpy as np
+
+from nbviz.readers.state import code, holders, sealed
+from nbviz.readers.state.holders import Holder
+
+MOST_OBJECTS = 500_000
+MOST_MEMBERS = 10_000
+"""A larger container is a data set or a vocabulary. It is put back, but not what is in it."""
+MOST_ARRAY_BYTES = 2**30
+
+_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, object})
+_LOGS = (*holders.CONTAINERS, defaultdict)
+_LIVE = frozenset(
+    "_asyncio _queue _socket _thread asyncio concurrent multiprocessing queue socket sqlite3 ssl "  # noqa: SIM905
+    "subprocess threading".split()
+)
+"""Their objects stand for something that goes on, and that cannot be turned back."""
+_OUTSIDE = _LIVE | frozenset(
+    "IPython _pytest _weakrefset enum ipykernel ipywidgets logging matplotlib nbviz tqdm "  # noqa: SIM905
+    "unittest.mock weakref".split()
+)
+"""Their objects report on a computation, or lead to the whole process."""
+_LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
+    tuple: tuple.__iter__,
+    frozenset: frozenset.__iter__,
+    MethodType: lambda method: (method.__self__, method.__func__),
+    BuiltinMethodType: lambda method: (method.__self__,),
+    MethodWrapperType: lambda method: (method.__self__,),
+    partial: lambda bound: (bound.func, bound.args, bound.keywords),
+    property: lambda getter: (getter.fget, getter.fset),
+    classmethod: lambda method: (method.__func__,),
+    staticmethod: lambda method: (method.__func__,),
+    weakref.ref: lambda reference: (weakref.ref.__call__(reference),),
+}
+"""What the objects that cannot change refer to."""
+
+Step = Callable[[Any], object]
+
+
+class Snapshot(ExitStack):
+    """`note` what a call can reach, make the call, and leave the `with` block to put it back.
+
+    It follows attributes, containers and closures everywhere, and globals and classes in the
+    user's own code. A framework extends `steps_for` to note what its objects hide.
+    """
+
+    def __init__(self, layers: tuple[type, ...] = (), *, leaves_logs: bool = False) -> None:
+        """`layers` are the classes that models are made of, which are noted whatever they hold.
+
+        With `leaves_logs`, what the call adds to a list or dict that it never reads stays there.
+        """
+        super().__init__()
+        self._layers, self._leaves_logs = layers, leaves_logs
+        self.notes: list[str] = []
+        """For the user: what was too large to note."""
+        self.uncopied: list[np.ndarray[Any, Any]] = []
+        self._seen: dict[int, object] = {}
+        self._pending: deque[object] = deque()
+        self._steps: dict[type, list[Step]] = {}
+        self._holders: list[Holder] = []
+        self._empty: list[tuple[Any, Any]] = []
+        self._classes: list[tuple[object, type]] = []
+        self._arrays: list[np.ndarray[Any, Any]] = []
+        self._modules: list[ModuleType] = []
+        self._attribute_names: set[str] = set()
+        self._own_package: str | None = None
+
+    def note(self, source: object, *others: object) -> None:
+        """Nearest first, and without running any of the user's code."""
+        if type(source) is FunctionType and not code.is_framework(source.__module__):
+            self._own_package = code.package_of(source.__module__)
+        for undo in sealed.note_global_generators():
+            self.callback(undo)
+        self.callback(self._refill)
+        self.follow((source, *others))
+        seen, pending = self._seen, self._pending
+        while pending and len(seen) < MOST_OBJECTS:
+            value = pending.popleft()
+            if id(value) not in seen:
+                seen[id(value)] = value
+                if (cls := type(value)) not in self._steps:
+                    self._steps[cls] = self.steps_for(cls)
+                for step in self._steps[cls]:
+                    step(value)
+        if pending:
+            self.notes.append(
+                f"The call can reach over {MOST_OBJECTS:,} objects, and only the nearest were "
+                "put back after it."
+            )
+        self._copy_arrays()
+
+    def follow(self, values: Iterable[object]) -> None:
+        self._pending.extend([value for value in values if type(value) not in _ATOMS])
+
+    def has(self, value: object) -> bool:
+        return id(value) in self._seen
+
+    def replace(self, by_id: dict[int, Any], within: Container[int] | None = None) -> None:
+        """Until the end, put other objects in the place of these, everywhere or `within` some.
+
+        It starts from what was noted, so it must come before any other change.
+        """
+        for holder in self._holders:
+            if within is None or id(holder.owner) in within:
+                holder.fill(
+                    holders.replaced(member, lambda old: by_id.get(id(old), old))
+                    for member in holder.members
+                )
+
+    def steps_for(self, cls: type) -> list[Step]:
+        """What notes an object of this class, and follows it."""
+        if issubclass(cls, type):
+            return [self._note_class]
+        if issubclass(cls, ModuleType):
+            return [self._note_module]
+        if issubclass(cls, threading.local):
+            return [lambda local: self.follow([vars(local)])]
+        steps: list[Step] = []
+        for base in cls.__mro__:
+            if base in holders.CONTAINERS:
+                steps = [partial(self._note_container, base)]
+            elif base in _LINKS:
+                steps = [partial(self._follow_links, _LINKS[base])]
+            elif base in sealed.SEALED:
+                steps = [partial(self._note_sealed, sealed.SEALED[base])]
+            elif base is np.ndarray:
+                steps = [self._note_array]
+            elif base is FunctionType:
+                steps = [self._note_function]
+            elif not _OUTSIDE.isdisjoint((base.__module__, code.package_of(base.__module__))):
+                return []
+            if steps:
+                break
+        if cls.__dictoffset__:
+            is_plain = not steps and not issubclass(cls, self._layers)
+            steps.append(self._note_object if is_plain else self._note_attributes)
+        if slots := holders.slots_of(cls):
+            steps.append(lambda value: self._hold(holders.Slots(value, slots)))
+        self.follow(cls.__mro__)
+        return steps
+
+    def _note_attributes(self, value: object) -> None:
+        self._classes.append((value, type(value)))
+        self._pending.append(object.__getattribute__(value, "__dict__"))
+
+    def _note_object(self, value: object) -> None:
+        """An object around a file, a lock or a stream is left as a whole, since that part is."""
+        cls = type(value)
+        if hasattr(cls, "__next__") or not self._is_own(cls.__module__):
+            members = object.__getattribute__(value, "__dict__").values()
+            if any(map(_is_live, set(map(type, members)))):
+                return
+        self._note_attributes(value)
+
+    def _note_container(self, base: Any, value: Any) -> None:
+        if base.__len__(value):
+            self._hold(holders.Container(value, base))
+        else:
+            self._empty.append((value, base))  # Most are tables of hooks, and this is quicker.
+
+    def _hold(self, holder: Holder) -> None:
+        self._holders.append(holder)
+        if len(holder.members) <= MOST_MEMBERS:
+            self.follow(holder.members)
+
+    def _follow_links(self, links: Callable[[Any], Iterable[Any]], value: object) -> None:
+        self.follow(links(value))
+
+    def _note_sealed(self, note: Callable[[Any], sealed.Undo], value: object) -> None:
+        self.callback(note(value))
+
+    def _note_array(self, value: np.ndarray[Any, Any]) -> None:
+        array = np.ndarray.view(value, np.ndarray)
+        if array.flags.writeable:
+            self._arrays.append(array)
+        if array.dtype == object and array.size <= MOST_MEMBERS:
+            self.follow(array.flat)
+
+    def _copy_arrays(self) -> None:
+        room = MOST_ARRAY_BYTES
+        for array in sorted(self._arrays, key=lambda array: array.nbytes):
+            room -= array.nbytes
+            if room < 0:
+                self.uncopied.append(array)
+            else:
+                self.callback(sealed.note_array(array))
+        if self.uncopied:
+            self.notes.append(
+                "The call can reach over 1 GiB of numpy arrays. What numpy writes to the largest "
+                "of them is not undone."
+            )
+
+    def _note_function(self, function: FunctionType) -> None:
+        self.follow((function.__defaults__, function.__kwdefaults__))
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        namespace = function.__globals__
+        if not self._is_own(namespace.get("__name__")):
+            self.follow(cells.values())
+            return
+        names = code.names_in(function.__code__)
+        for name in names.variables | cells.keys():
+            holder = (
+                holders.Slots(cells[name], holders.CELL_SLOTS)
+                if name in cells
+                else holders.Entries(namespace, [name])
+            )
+            (value,) = holder.members
+            if self._leaves_logs and name in names.only_added_to and type(value) in _LOGS:
+                self._note_log(value)
+            else:
+                self._hold(holder)
+        self.follow(map(sys.modules.get, names.imports))
+        unseen = names.attributes - self._attribute_names
+        self._attribute_names |= unseen
+        for module in self._modules:
+            self._note_globals(module, unseen)
+
+    def _note_log(self, log: Any) -> None:
+        if isinstance(log, dict):
+            self._holders.append(holders.Entries(log, log))
+
+    def _note_module(self, module: ModuleType) -> None:
+        if self._is_own(object.__getattribute__(module, "__dict__").get("__name__")):
+            self._modules.append(module)
+            self._note_globals(module, self._attribute_names)
+
+    def _note_globals(self, module: ModuleType, names: set[str] | frozenset[str]) -> None:
+        self._hold(holders.Entries(vars(module), names))
+
+    def _note_class(self, cls: type) -> None:
+        if self._is_own(cls.__module__):
+            self._hold(holders.ClassAttributes(cls))
+        self.follow(cls.__mro__)
+
+    def _is_own(self, module_name: object) -> bool:
+        is_traced = code.package_of(module_name) == self._own_package
+        return is_traced or not code.is_installed(module_name)
+
+    def _refill(self) -> None:
+        for value, cls in self._classes:
+            if type(value) is not cls:
+                object.__setattr__(value, "__class__", cls)
+        for value, base in self._empty:
+            if base.__len__(value):
+                base.clear(value)
+        for holder in self._holders:
+            holder.fill(holder.members)
+
+
+def _is_live(cls: type) -> bool:
+    return hasattr(cls, "__next__") or code.package_of(cls.__module__) in _LIVE
