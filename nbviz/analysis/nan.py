@@ -6,18 +6,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from nbviz.analysis.kinds import family, op_kind
+from nbviz.analysis.kinds import family
+from nbviz.analysis.nan_paths import Cause, holds_nan, origins
 from nbviz.program import Block, Op, Program, Var
 
 if TYPE_CHECKING:
     from nbviz.tensors import Summary
 
-_ALLOCATORS = {"empty", "empty2", "emptylike", "emptystrided", "newempty", "newemptystrided"}
+_DECIDING = {"argmax", "argmin", "argsort", "multinomial"}
+"""These turn a NaN into an index that looks healthy."""
 
 
 @dataclass(frozen=True)
 class NanFinding:
-    """The first NaN of a program, and the infinity that led to it, if one did."""
+    """Where a NaN began, and the infinity that led to it, if one did."""
 
     op: Op
     phase: Literal["forward", "backward", "input"]
@@ -28,25 +30,29 @@ class NanFinding:
     """The op that made the infinity. It is `None` too if an input or weight brought it."""
     inf_var: Var | None = None
     inf_in_gradient: bool = False
+    remark: str = ""
+    """Where else NaN began, or how this one fared."""
 
     @property
     def message(self) -> str:
-        """The finding in a sentence or two, for people."""
+        """The finding in a few sentences, for people."""
+        return " ".join(filter(None, (self._beginning(), self._infinity(), self.remark)))
+
+    def _beginning(self) -> str:
         op = _describe(self.op)
         if self.phase == "input":
             return f"No op made the NaN: it is already in {self.var.name}, which {op} reads."
-        where = "the backward pass of " if self.phase == "backward" else ""
-        message = f"NaN began in {where}{op}."
+        return f"NaN began in {'the backward pass of ' * (self.phase == 'backward')}{op}."
+
+    def _infinity(self) -> str:
         if self.inf_op is not None:
             where = "the backward pass of " if self.inf_in_gradient else ""
-            return f"{message} An inf from {where}{_describe(self.inf_op)} led to it."
-        if self.inf_var is not None:
-            return f"{message} An inf in {self.inf_var.name} led to it."
-        return message
+            return f"An inf from {where}{_describe(self.inf_op)} led to it."
+        return "" if self.inf_var is None else f"An inf in {self.inf_var.name} led to it."
 
 
 def nan_origin(program: Program) -> Op | None:
-    """The first op that made a NaN from operands without one, forward or else backward."""
+    """The op that made the NaN which reaches an output, or else a gradient."""
     finding = find_nan(program)
     return finding.op if finding is not None and finding.phase != "input" else None
 
@@ -57,7 +63,16 @@ def find_nan(program: Program) -> NanFinding | None:
     if not any(var.is_measured for slot in slots for var in slot):
         return None
     ops = list(_in_run_order(program.global_block()))
-    return _find_forward(ops, program) or _find_backward(ops)
+    return _find_forward(program, _ends(program, ops)) or _find_backward(program, ops)
+
+
+def discarded_nan_note(program: Program) -> str | None:
+    """For a program in which `find_nan` finds nothing: where a harmless NaN was computed."""
+    results = [var for op in program.ops for var in op.output_vars if holds_nan(var)]
+    found = origins(program, results) if results else []
+    if not found or found[0].cause is not Cause.COMPUTED:
+        return None
+    return f"{_describe(found[0].op)} made a NaN that reaches no output and no gradient."
 
 
 def _in_run_order(block: Block) -> Iterator[Op]:
@@ -71,37 +86,48 @@ def _inside(op: Op) -> Iterator[Op]:
         yield from _in_run_order(body)
 
 
-def _find_forward(ops: list[Op], program: Program) -> NanFinding | None:
-    feeds = set(program.feeds)
-    brought_in = filled_in = None
-    garbage: set[Var] = set()
+def _ends(program: Program, ops: list[Op]) -> list[Var]:
+    """The values with NaN that leave the program, or that might have had it."""
+    if not any(holds_nan(var) for op in ops for var in (*op.input_vars, *op.output_vars)):
+        return []
+    read = {var for op in ops for var in op.input_vars}
+    ends = list(program.fetches)
     for op in ops:
-        if family(op.type) in _ALLOCATORS:
-            garbage.update(op.output_vars)
-            continue
-        made = [var for var in op.output_vars if _holds_nan(var) and var not in feeds]
-        if not made or any(_holds_nan(var) for body in op.blocks for var in body.results):
-            continue
-        if garbage.intersection(op.input_vars):
-            garbage.update(made)
-        # Stored arrays are left unread, unless an op that reads them has a NaN to explain.
-        elif read := _first(var for var in op.input_vars if _has_nan(var.summary)):
-            if read in feeds or read.role != "value":
-                brought_in = brought_in or NanFinding(op, "input", read)
-        elif op_kind(op) == "shape":
-            filled_in = filled_in or NanFinding(op, "forward", made[0])
-        else:
-            return NanFinding(op, "forward", made[0], *_trace_inf(op))
-    # Libraries fill arrays with NaN as the other side of a `where`, and that is harmless.
-    is_harmless = program.fetches and not any(map(_holds_nan, program.fetches))
-    return brought_in or (None if is_harmless else filled_in)
+        if op.problem or not op.outputs or family(op.type) in _DECIDING:
+            ends += op.input_vars
+        if op.type == "backward":
+            ends += op.output_vars
+        elif op.type.endswith("_") or not program.fetches:  # Such as the update of a weight.
+            ends += [var for var in op.output_vars if var not in read]
+    return [var for var in ends if holds_nan(var) or not var.is_summarized]
 
 
-def _holds_nan(var: Var) -> bool:
-    return var.role == "value" and var.is_summarized and _has_nan(var.summary)
+def _find_forward(program: Program, ends: list[Var], remark: str = "") -> NanFinding | None:
+    if not ends:
+        return None
+    if not (found := origins(program, ends)):
+        return _read_from_outside(program, ends)
+    cause, op, var = found[0]
+    others = [each.op for each in found if each.cause is Cause.COMPUTED and each.op is not op]
+    if others := list(dict.fromkeys(others)):
+        more = f" and {len(others) - 1:,} more" if others[1:] else ""
+        remark = f"{remark} NaN also began in {_describe(others[0])}{more}.".lstrip()
+    if cause is Cause.BROUGHT_IN:
+        return NanFinding(op, "input", var, remark=remark)
+    infinity = (None, None) if cause is Cause.FILLED_IN else _trace_inf(op)
+    return NanFinding(op, "forward", var, *infinity, remark=remark)
 
 
-def _find_backward(ops: list[Op]) -> NanFinding | None:
+def _read_from_outside(program: Program, ends: list[Var]) -> NanFinding | None:
+    """An input whose NaN ends at the first op that reads it, such as an `argmax`."""
+    outside = {var for var in ends if holds_nan(var) and (var in program.feeds or not var.producer)}
+    reads = ((op, var) for op in program.ops for var in op.input_vars if var in outside)
+    return next((NanFinding(op, "input", var) for op, var in reads), None)
+
+
+def _find_backward(program: Program, ops: list[Op]) -> NanFinding | None:
+    if not (reaching := _nan_gradients_that_arrive(ops)):
+        return None
     suspects = [
         (op, var)
         for op in reversed(ops)
@@ -112,11 +138,28 @@ def _find_backward(ops: list[Op]) -> NanFinding | None:
     if not suspects:
         return None
     # A gradient is a sum over the value's readers, so the summaries alone cannot tell them apart.
-    op, var = next((pair for pair in suspects if pair[0].nan_in_backward), suspects[0])
+    op, var = max(suspects, key=lambda pair: (pair[1] in reaching, pair[0].nan_in_backward))
+    remark = f"No output holds it, but the backward pass of {_describe(op)} spreads it."
+    saved = [each for each in (*op.input_vars, *op.output_vars) if holds_nan(each)]
+    if earlier := _find_forward(program, saved, remark):
+        return earlier
     inf_op, inf_var = _trace_gradient_inf(op, ops)
     if inf_op is not None:
         return NanFinding(op, "backward", var, inf_op, inf_var, inf_in_gradient=True)
     return NanFinding(op, "backward", var, *_trace_inf(op))
+
+
+def _nan_gradients_that_arrive(ops: list[Op]) -> set[Var]:
+    """The values whose gradient has a NaN that goes on to that of an input or a weight."""
+    reaching: set[Var] = set()
+    for op in ops:
+        for var in op.input_vars:
+            earlier = var.producer.input_vars if var.producer else ()
+            if _has_nan(var.grad_summary) and not any(each.grad_summary for each in earlier):
+                reaching.add(var)
+        if not op.stops_nan_in_backward and not reaching.isdisjoint(op.input_vars):
+            reaching.update(var for var in op.output_vars if _has_nan(var.grad_summary))
+    return reaching
 
 
 def _trace_inf(op: Op) -> tuple[Op | None, Var | None]:
