@@ -81,7 +81,12 @@ export class Finder {
     return (target) => {
       const named = spaced(`${graph.path(target)} › ${graph.name(target)}`);
       if (named === wanted || named.endsWith(` › ${wanted}`)) return Match.whole;
-      const lines = [named, ...placeOf(graph, target).map(spaced)];
+      const crumbs = graph.ancestors(target.node).map((group) => graph.scene.nodes[group].label);
+      const lines = [
+        named,
+        crumbs.join(" › ").toLowerCase(),
+        ...placeOf(graph, target).map(spaced),
+      ];
       return lines.some((line) => pattern.test(line)) ? Match.part : Match.none;
     };
   }

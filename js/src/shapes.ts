@@ -83,7 +83,7 @@ type Badge = [style: string, label: string | false | undefined, fill?: string];
 
 function numbers({ heat }: Scene, { nan }: SceneNode, { colour, text, zero }: Tint): Badge[] {
   return [
-    ["number", text !== nan?.badge && text, colour === heat ? undefined : colour],
+    ["number", !nan?.badge.startsWith(text) && text, colour === heat ? undefined : colour],
     ["zero", zero && "has 0", zero],
   ];
 }

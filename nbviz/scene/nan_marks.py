@@ -11,6 +11,8 @@ from nbviz.scene.outline import Outline
 from nbviz.tensors import Summary
 from nbviz.tensors.formatting import format_index
 
+GRADIENT_NAN = "grad NaN"
+
 
 @dataclass(frozen=True)
 class NanMark:
@@ -30,7 +32,7 @@ class NanMark:
 
     @property
     def badge(self) -> str:
-        return "grad " * self.in_gradient + "NaN" + " began here" * self.is_origin
+        return (GRADIENT_NAN if self.in_gradient else "NaN") + " began here" * self.is_origin
 
     @property
     def place(self) -> str:

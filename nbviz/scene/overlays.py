@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from nbviz.errors import NbvizError
+from nbviz.scene.nan_marks import GRADIENT_NAN
 from nbviz.scene.nodes import Node
 from nbviz.scene.own_numbers import Combine, combiner, place_numbers
 from nbviz.scene.ranges import Range, ranges
@@ -106,7 +107,8 @@ def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
         case "range":
             return _of_values(scene, "Activation range: largest magnitude", ranges(scene))
         case "gradient":
-            return _of_values(scene, "Gradient norm: largest", _gradient_norms(scene))
+            norms = _of_values(scene, "Gradient norm: largest", _gradient_norms(scene))
+            return replace(norms, format=_format_norm)
     raise NbvizError(
         f"color_by must be one of {NAMES}, a dict of numbers, or a pair of that dict and how groups"
         f" combine them, not {color_by!r}"
@@ -148,6 +150,11 @@ def _gradient_norms(scene: Scene) -> Iterator[Range]:
             yield Range(node, math.nan if summary.nan else math.inf)
         elif (norm := summary.norm) is not None:
             yield Range(node, norm)
+
+
+def _format_norm(norm: float) -> str:
+    """On a box, a bare "NaN" means one of the forward pass."""
+    return GRADIENT_NAN if math.isnan(norm) else format_number(norm)
 
 
 def _custom(scene: Scene, given: Mapping[Any, float], how: object) -> Overlay:

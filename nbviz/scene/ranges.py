@@ -41,10 +41,15 @@ def ranges(scene: Scene) -> Iterator[Range]:
             fills[var] = abs(filled[0])
         if summary.nan and scene.nan:  # A NaN that is discarded hides no other number.
             yield Range(node, math.nan)
-        elif not filled and ends:
+        elif not filled and ends and (any(ends) or not _is_made_up(node)):
             yield Range(node, max(map(abs, ends)))
         elif filled and not _is_mask(summary):
             yield _beside_fill(node, summary, filled)
+
+
+def _is_made_up(node: Node) -> bool:
+    """The zeros of such an op are no dead layer."""
+    return node.form == "op" and not (node.reads or node.stubs or node.rows)
 
 
 def _ends(summary: Summary) -> list[float]:

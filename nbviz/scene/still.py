@@ -71,7 +71,8 @@ class Still:
             badges[status] = _solid(STATUS_PAINTS[status].stroke)
         if self.overlay and node not in self.opened and (number := self.number(node)):
             colour, _ = self.overlay.tint(node)
-            badges.setdefault(number, _solid(PILL if colour == HEAT else colour))
+            if not (nan and nan.badge.startswith(number)):
+                badges[number] = _solid(PILL if colour == HEAT else colour)
             if node in self.overlay.zeros:
                 badges["has 0"] = _solid(ZERO)
         return badges

@@ -2,11 +2,12 @@
 
 import re
 
+import pytest
 import torch
 from playwright.sync_api import expect
 
 import nbviz
-from tests.display.viewing import DETAILS
+from tests.display.viewing import DETAILS, Apply, badges, node
 
 
 class Overflow(torch.nn.Module):
@@ -29,6 +30,69 @@ def test_opens_on_the_nan_and_leads_to_its_inf(draw):
     expect(page.locator('[data-node="linear#0"] .badge')).to_have_count(0)
     page.get_by_role("button", name="Show the inf").click()
     expect(page.locator(f"{DETAILS} h2")).to_contain_text("exp")
+
+
+def first_card(page):
+    section = page.locator(f"{DETAILS} .section").first
+    expect(section.locator("summary").first).to_be_in_viewport(ratio=1)
+    return section
+
+
+def with_gradients(function, x):
+    layers = [torch.nn.Hardtanh(-5, 5), Apply(function), torch.nn.Tanh()]
+    return nbviz.show(torch.nn.Sequential(*layers), x, backward=True, loss=torch.sum)
+
+
+def ones_except(number):
+    x = torch.ones(40, 50)
+    x[7, 31] = number
+    return x
+
+
+@pytest.mark.parametrize("width", [1400, 390])
+def test_the_card_with_the_nan_is_first_and_the_passes_are_told_apart(draw, page, width):
+    page.set_viewport_size({"width": width, "height": 760})
+    draw(with_gradients(torch.log, ones_except(-1)))
+    expect(first_card(page).locator("summary").first).to_have_text("1 NaN at [7, 31]")
+    expect(first_card(page).locator("img").first).to_be_visible()
+    shown = [badges(page, op) for op in ("hardtanh#0", "log#1", "tanh#2")]
+    assert shown == [["grad NaN"], ["NaN began here"], ["NaN"]]
+
+
+def test_a_backward_nan_opens_on_the_gradients_card(draw, tmp_path):
+    graph = with_gradients(lambda x: x.abs().sqrt(), ones_except(0))
+    page = draw(graph)
+    expect(first_card(page).locator("summary")).to_have_text("Gradient: 1 NaN at [7, 31]")
+    expect(first_card(page).locator("b")).to_have_text("1 NaN at [7, 31]")
+    shown = [badges(page, op) for op in ("hardtanh#0", "abs#1", "sqrt#2")]
+    assert shown == [["grad NaN"], ["grad NaN began here"], []]
+    for suffix in ("svg", "dot"):
+        assert "grad NaN began here" in nbviz.export(graph, tmp_path / f"g.{suffix}").read_text(
+            "utf-8"
+        )
+    node(page, "hardtanh#0").click()
+    expect(first_card(page)).to_contain_text("Gradient: 1 NaN at [7, 31]")
+
+
+def test_a_weight_with_nan_is_the_first_card_even_if_only_one_fits(draw):
+    model = network()
+    model[1][0].weight.data[2, 3] = torch.nan
+    page = draw(model, torch.ones(2, 4), backward=True, loss=torch.sum, card_budget=1)
+    expect(first_card(page)).to_contain_text(re.compile(r"^1 NaN at \[2, 3\].*1\.0\.weight"))
+    expect(first_card(page).locator("b", has_text="NaN").first).to_have_text("1 NaN at [2, 3]")
+
+
+def test_a_discarded_nan_is_no_alarm(draw):
+    model = Apply(lambda x: torch.where(x > 0, x, torch.full_like(x, torch.nan)).nan_to_num())
+    page = draw(model, ones_except(-1), color_by="range", selected="where#2")
+    expect(page.locator(DETAILS)).to_contain_text("1 NaN")
+    expect(page.locator(".alarm, .swatch")).to_have_count(0)
+    expect(page.locator(".badge", has_text="NaN")).to_have_count(0)
+
+
+def test_equal_programs_keep_their_banner(draw):
+    program = nbviz.trace(network(), torch.ones(2, 4))
+    expect(draw(nbviz.diff(program, program)).locator(".banner")).to_contain_text("No op differs")
 
 
 def test_a_failing_op_is_red_with_its_shapes_and_message(draw):

@@ -5,11 +5,22 @@ import gzip
 import json
 import re
 
+import torch
+
 import nbviz
 from nbviz.example import example_model
 
 DETAILS = '[data-panel="details"]'
 READY = '.nbviz[data-state="ready"]'
+
+
+class Apply(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
 
 
 def documents(html):
@@ -49,3 +60,19 @@ def example():
     graph = nbviz.show(example_model())
     graph.expanded = [graph.groups[0], "layer.0", "layer.0/attention"]
     return graph
+
+
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def badges(viewer, node_id):
+    return node(viewer, node_id).locator(".badge").all_text_contents()
+
+
+def export(page, kind):
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name=kind).click()
+    return download.value

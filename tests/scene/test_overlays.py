@@ -41,7 +41,33 @@ def test_own_numbers_sum_up_unless_a_scope_has_its_own():
 
 
 @pytest.mark.parametrize(
-    ("color_by", "cause"), [("size", "'size'"), ({"nope": 1}, "'nope'"), ({"Gelu#14": "x"}, "'x'")]
+    ("how", "combined"),
+    [("sum", 30), ("max", 20), ("min", 4), ("mean", 10), ("median", 6), ("last", 6), (np.ptp, 16)],
+)
+def test_a_group_combines_all_the_numbers_in_it_at_once(how, combined):
+    given = {"layer.0.mlp.down": 6, "Gelu#14": 4, "layer.0.attention": 20}
+    found = numbers(Scene(nbviz.load(example_model())), (given, how))
+    assert (found["layer.0"], found["layer.0/attention"], found["Gelu#14"]) == (combined, 20, 4)
+
+
+def test_own_infinities_are_the_ends_of_the_scale():
+    scene = Scene(nbviz.load(example_model()))
+    given = {"MatMul#2": 1, "MatMul#3": 1e4, "Softmax#8": -np.inf, "Gelu#14": np.inf}
+    shown = overlay(scene, (given, "max"))
+    low, high, below, above = (shown.tint(scene.node_of_op(op)) for op in given)
+    assert low == below != high == above
+
+
+@pytest.mark.parametrize(
+    ("color_by", "cause"),
+    [
+        ("size", "'size'"),
+        ({"nope": 1}, "'nope'"),
+        ({"Gelu#14": "x"}, "'x'"),
+        (({"Gelu#14": 1}, "average"), "'mean'.*not 'average'"),
+        (({"Gelu#14": 1}, str), "function gave is '.1.0.'"),
+        (("flops", "max"), "a pair of that dict"),
+    ],
 )
 def test_bad_colourings_are_refused_by_name(color_by, cause):
     with pytest.raises(nbviz.NbvizError, match=cause):
