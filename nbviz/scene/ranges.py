@@ -36,30 +36,26 @@ def ranges(scene: Scene) -> Iterator[Range]:
         if summary is None or summary.kind in ("int", "bool"):  # Token ids are no activations.
             continue
         ends = _ends(summary)
-        filled = [end for end in ends if _stands_out(end, summary) and _is_fill(end, node, fills)]
+        if _is_made_up(node) and not any(ends) and not summary.nan:
+            continue  # These zeros are no dead layer.
+        filled = [end for end in ends if _is_fill(end, summary, node, fills)]
         if filled:
             fills[var] = abs(filled[0])
         if summary.nan and scene.nan:  # A NaN that is discarded hides no other number.
             yield Range(node, math.nan)
-        elif not filled and ends and (any(ends) or not _is_made_up(node)):
+        elif not filled and ends:
             yield Range(node, max(map(abs, ends)))
         elif filled and not _is_mask(summary):
             yield _beside_fill(node, summary, filled)
 
 
 def _is_made_up(node: Node) -> bool:
-    """The zeros of such an op are no dead layer."""
     return node.form == "op" and not (node.reads or node.stubs or node.rows)
 
 
 def _ends(summary: Summary) -> list[float]:
     infinite = [-math.inf] * bool(summary.neginf) + [math.inf] * bool(summary.posinf)
     return [float(end) for end in (summary.min, summary.max) if end is not None] + infinite
-
-
-def _stands_out(end: float, summary: Summary) -> bool:
-    is_apart = abs(end) > GAP * summary.typical or _is_mask(summary)
-    return abs(end) >= -LOW_FILL and is_apart
 
 
 def _is_mask(summary: Summary) -> bool:
@@ -73,7 +69,15 @@ def _is_mask(summary: Summary) -> bool:
     return math.isclose(summary.mean, others.pop() * share, rel_tol=1e-4)
 
 
-def _is_fill(end: float, node: Node, fills: dict[Var, float]) -> bool:
+def _is_fill(end: float, summary: Summary, node: Node, fills: dict[Var, float]) -> bool:
+    if abs(end) < -LOW_FILL:
+        return False
+    if _is_mask(summary):
+        return _is_made_up(node) or _has_source(end, node, fills)
+    return abs(end) > GAP * summary.typical and _has_source(end, node, fills)
+
+
+def _has_source(end: float, node: Node, fills: dict[Var, float]) -> bool:
     if node.op is None or node.form == "input":
         return all(map(_given_fill, node.writes))
     numbers = [abs(number) for number in node.op.attrs.values() if isinstance(number, int | float)]

@@ -83,7 +83,7 @@ def test_a_number_in_a_path_matches_whole_and_the_panels_line_is_found(draw):
     page = draw(torch.nn.Sequential(inner, torch.nn.ReLU()), torch.ones(2), selected="linear#1")
     line = page.locator(f"{DETAILS} p").first.inner_text()
     assert line.startswith("0 › 1 · Linear")
-    assert hits(page, line) == hits(page, "0 › 1") == ["linear 1"]
+    assert hits(page, line) == hits(page, "0 › 1") == ["linear 0.1"]
 
 
 def test_each_hit_is_centred_and_counted(draw):

@@ -60,15 +60,15 @@ def selection_width(png):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("is_fitted", "which"), [(False, "the part"), (True, "the middle of")])
-def test_a_view_too_large_for_a_png_is_cut_and_says_so(draw, is_fitted, which):
+@pytest.mark.parametrize(("zooms", "which"), [(0, "the part"), (10, "the middle of")])
+def test_a_view_too_large_for_a_png_is_cut_and_says_so(draw, zooms, which):
     graph = nbviz.show(transformer(40), values=False, color_by="flops")
     graph.expanded = graph.groups
     page = draw(graph)
     search(page, graph.program.ops[len(graph.program.ops) // 2].id)
     width = int(page.locator(".node.selected > .box").get_attribute("width"))
-    if is_fitted:
-        page.get_by_role("button", name="Fit").click()
+    for _ in range(zooms):
+        page.get_by_label("Zoom out").click()
     saved = export(page, "PNG")
     assert saved.suggested_filename.endswith("-part.png")
     assert selection_width(Image.open(saved.path()).convert("RGB")) >= width

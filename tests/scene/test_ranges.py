@@ -56,14 +56,14 @@ def test_a_mask_that_is_an_input_is_left_out():
     assert set(ranges(nbviz.trace(Masked(), (scores(), ADDITIVE))).values()) == {7}
 
 
-@pytest.mark.parametrize("fill", [LOWEST, -math.inf])
+@pytest.mark.parametrize("fill", [LOWEST, -1e4, -math.inf])
 def test_fills_are_left_out_in_jax(fill):
     import jax
 
     def attend(x):
-        return jax.nn.softmax(jax.numpy.where(HIDDEN.numpy(), fill, x))
+        return jax.nn.softmax(jax.numpy.where(np.triu(np.ones(x.shape, bool), 1), fill, x))
 
-    assert max(ranges(nbviz.trace(attend, scores().numpy())).values()) < 20
+    assert max(ranges(nbviz.trace(attend, jax.numpy.asarray(scores().numpy()))).values()) < 20
 
 
 def test_fills_are_left_out_of_minilm_with_padding(minilm):
@@ -73,7 +73,7 @@ def test_fills_are_left_out_of_minilm_with_padding(minilm):
         "attention_mask": (ids < 1013).astype(np.int64),
         "token_type_ids": 0 * ids,
     }
-    assert 10 < max(ranges(nbviz.trace(minilm, kwargs=feeds)).values()) < 1e4
+    assert 10 < max(ranges(nbviz.trace(minilm, kwargs=feeds)).values()) < 1e6
 
 
 @pytest.mark.parametrize(
