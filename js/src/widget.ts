@@ -90,5 +90,7 @@ export default {
     link
       .ask<string>({ kind: "html" })
       .then((page) => el.replaceChildren(document.createRange().createContextualFragment(page)));
+    // A container's model outlives its output, and keeps the elements that it had.
+    return () => el.replaceChildren();
   },
 };

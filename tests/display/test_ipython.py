@@ -4,7 +4,6 @@ from collections import OrderedDict
 
 import jax
 import numpy as np
-import paddle
 import pytest
 import torch
 from IPython.core.interactiveshell import InteractiveShell
@@ -36,7 +35,7 @@ def exported():
     [
         (lambda: np.eye(3), "numpy.ndarray"),
         (lambda: torch.nn.Linear(2, 3).weight, "torch.Parameter"),
-        (lambda: paddle.ones([2]), "paddle.Tensor"),
+        (lambda: pytest.importorskip("paddle").ones([2]), "paddle.Tensor"),
         (lambda: jax.numpy.ones(2), "jax.Array"),
         (lambda: torch.nn.Linear(2, 3).state_dict(), "2 tensors"),
         (lambda: (np.ones(2), {"a": torch.ones(2)}, None), "2 tensors"),

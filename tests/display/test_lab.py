@@ -149,22 +149,32 @@ def test_theme_follows_jupyterlab(lab, page):
         expect(viewer).to_have_css("color-scheme", scheme)
 
 
+def memory_after(lab, page, runs):
+    """The bytes and the DOM nodes of the page, after running its second cell again and again."""
+    devtools = page.context.new_cdp_session(page)
+    for _ in range(runs):
+        expect(lab.run(page, 1).locator(READY)).to_be_visible()
+    for _ in range(3):
+        devtools.send("HeapProfiler.collectGarbage")
+    heap = devtools.send("Runtime.getHeapUsage")["usedSize"]
+    return heap, devtools.send("Memory.getDOMCounters")["nodes"]
+
+
+def test_containers_that_python_keeps_leave_no_viewer_in_the_page(lab, page):
+    lab.write("kept.ipynb", SETUP, "ipywidgets.VBox([nbviz.show(model)])")
+    lab.open(page, "kept.ipynb")
+    lab.run(page, 0)
+    _, nodes_before = memory_after(lab, page, runs=3)
+    _, nodes_after = memory_after(lab, page, runs=10)
+    assert nodes_after - nodes_before < 400  # One viewer has more.
+
+
 def test_rerunning_a_cell_50_times_does_not_grow_the_page(lab, page):
     lab.write("rerun.ipynb", SETUP, SHOW, STATE, RESET)
     lab.open(page, "rerun.ipynb")
     lab.run(page, 0)
-    devtools = page.context.new_cdp_session(page)
-
-    def memory_after(runs):
-        for _ in range(runs):
-            expect(lab.run(page, 1).locator(READY)).to_be_visible()
-        for _ in range(3):
-            devtools.send("HeapProfiler.collectGarbage")
-        heap = devtools.send("Runtime.getHeapUsage")["usedSize"]
-        return heap, devtools.send("Memory.getDOMCounters")["nodes"]
-
-    heap_before, nodes_before = memory_after(10)
-    heap_after, nodes_after = memory_after(50)
+    heap_before, nodes_before = memory_after(lab, page, runs=10)
+    heap_after, nodes_after = memory_after(lab, page, runs=50)
     assert page.evaluate("nbvizLinks.size") == 1
     # Fifty leaked outputs would be 9 MB. Some growth is JupyterLab's own, and compiled code.
     assert nodes_after - nodes_before < 400
