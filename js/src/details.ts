@@ -55,6 +55,7 @@ export class Details {
       unnamed(graph.scene.nodes.flatMap((node) => (node.form === form ? (node[side] ?? []) : [])));
     return [
       html("h2", {}, graph.scene.title),
+      graph.scene.remark && html("p", {}, graph.scene.remark),
       html("p", { class: "muted" }, HINT),
       overlay && topOps(controls, overlay, ROOT),
       valueList(controls, "Inputs", ends("input", "writes"), "consumer"),

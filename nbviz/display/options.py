@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -13,7 +12,7 @@ from typing import Any, Literal
 from nbviz.errors import NbvizError
 from nbviz.scene import Scene, View
 from nbviz.scene.overlays import NAMES, ColorBy
-from nbviz.scene.own_numbers import combiner
+from nbviz.scene.own_numbers import checked_number, combiner
 from nbviz.scene.still import to_depth
 
 _LENGTH = re.compile(r"(\d+\.?\d*) ?(px|em|rem|vh|pt|cm|in)?")
@@ -105,8 +104,7 @@ class Options:
             case _:
                 raise self._refusal("color_by", f"one of {NAMES}, a dict of numbers or (dict, how)")
         for key, number in numbers.items():
-            if not isinstance(number, Real) or math.isnan(number):
-                raise NbvizError(f"color_by[{key!r}] is {number!r}, not a number")
+            checked_number(number, f"color_by[{key!r}]")
 
     def _refusal(self, name: str, expected: str) -> NbvizError:
         return NbvizError(f"{name} must be {expected}, not {getattr(self, name)!r}")

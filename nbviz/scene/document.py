@@ -6,6 +6,7 @@ from itertools import count
 
 import orjson
 
+from nbviz.analysis.nan import discarded_nan_note
 from nbviz.program import Var
 from nbviz.program.withheld import problem_text, shown_facts
 from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
@@ -67,6 +68,7 @@ def _document(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -
         "title": scene.title,
         "subtitle": subtitle(scene),
         "notes": banner_lines(scene),
+        **stated(remark=scene.values and not scene.nan and discarded_nan_note(scene.program)),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
         "isDiff": scene.diff is not None,

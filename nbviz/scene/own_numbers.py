@@ -31,7 +31,7 @@ def combiner(how: object) -> tuple[Combine, str]:
     if callable(how):
         name = getattr(how, "__name__", "")
         words = f"combined by {name if name.isidentifier() else 'your function'}"
-        return lambda numbers: _number(how(numbers), "what color_by's function gave"), words
+        return lambda numbers: checked_number(how(numbers), "what color_by's function gave"), words
     if isinstance(how, str) and how in COMBINES:
         return COMBINES[how]
     raise NbvizError(f"color_by combines by one of {tuple(COMBINES)} or a function, not {how!r}")
@@ -47,11 +47,11 @@ def place_numbers(scene: Scene, given: Mapping[Any, float]) -> dict[Node, list[f
         # Keys that share a box by scope describe the same work; ops that share one do not.
         if not (isinstance(key, str) and "#" in key):
             numbers.clear()
-        numbers.append(_number(number, f"color_by[{key!r}]"))
+        numbers.append(checked_number(number, f"color_by[{key!r}]"))
     return dict(placed)
 
 
-def _number(number: object, source: str) -> float:
+def checked_number(number: object, source: str) -> float:
     if not isinstance(number, Real) or math.isnan(number):
         raise NbvizError(f"{source} is {number!r}, not a number")
     return float(number)

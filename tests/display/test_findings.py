@@ -7,7 +7,7 @@ import torch
 from playwright.sync_api import expect
 
 import nbviz
-from tests.display.viewing import DETAILS, Apply, badges, node
+from tests.display.viewing import DETAILS, Apply, badges, documents, node
 
 
 class Overflow(torch.nn.Module):
@@ -82,12 +82,24 @@ def test_a_weight_with_nan_is_the_first_card_even_if_only_one_fits(draw):
     expect(first_card(page).locator("b", has_text="NaN").first).to_have_text("1 NaN at [2, 3]")
 
 
-def test_a_discarded_nan_is_no_alarm(draw):
-    model = Apply(lambda x: torch.where(x > 0, x, torch.full_like(x, torch.nan)).nan_to_num())
-    page = draw(model, ones_except(-1), color_by="range", selected="where#2")
+def test_a_discarded_nan_is_a_remark_and_no_alarm(draw):
+    model, x = Apply(lambda x: torch.where(x > 0, x.log(), x)), ones_except(-1)
+    assert "reaches no" not in str(
+        documents(nbviz.show(nbviz.trace(model, x), values=False).to_html())
+    )
+    page = draw(model, x, color_by="range")
+    expect(page.locator(DETAILS)).to_contain_text(re.compile("log .* made a NaN that reaches no"))
+    node(page, "log#1").click()
     expect(page.locator(DETAILS)).to_contain_text("1 NaN")
-    expect(page.locator(".alarm, .swatch")).to_have_count(0)
-    expect(page.locator(".badge", has_text="NaN")).to_have_count(0)
+    expect(page.locator(".alarm, .banner:visible")).to_have_count(0)
+    expect(page.locator(".badge, .legend").filter(has_text="NaN")).to_have_count(0)
+
+
+def test_a_diff_marks_the_nan_of_its_second_run(draw):
+    before, after = (nbviz.trace(Apply(torch.log), ones_except(number)) for number in (1, -1))
+    page = draw(nbviz.diff(before, after))
+    expect(first_card(page).locator("summary").first).to_have_text("1 NaN at [7, 31]")
+    assert "NaN began here" in badges(page, "log#0")
 
 
 def test_equal_programs_keep_their_banner(draw):

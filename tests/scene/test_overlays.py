@@ -66,7 +66,7 @@ def test_own_infinities_are_the_ends_of_the_scale():
         ({"Gelu#14": "x"}, "'x'"),
         (({"Gelu#14": 1}, "average"), "'mean'.*not 'average'"),
         (({"Gelu#14": 1}, str), "function gave is '.1.0.'"),
-        (("flops", "max"), "a pair of that dict"),
+        (("flops", "max"), "not .'flops', 'max'."),
     ],
 )
 def test_bad_colourings_are_refused_by_name(color_by, cause):
