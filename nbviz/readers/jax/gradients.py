@@ -56,7 +56,7 @@ class _Tapper(Interpreter):
             results = super().apply(op, equation, operands)
         self._recorder.finish(op, equation, values, [primal(result) for result in results])
         pairs = zip(op.output_vars, results, strict=True)
-        return [_tap(partial(_keep, var), result) for var, result in pairs]
+        return [_tap(partial(_receive, op, var), result) for var, result in pairs]
 
 
 def _tap(observe: Callable[[Any], None], array: Any) -> Any:
@@ -85,9 +85,20 @@ def _keep(var: Var, gradient: Any) -> None:
     var.grad_summary = summarize(gradient)
 
 
+def _receive(op: Op, var: Var, gradient: Any) -> None:
+    """An op gets all its gradients before it sends any."""
+    _keep(var, gradient)
+    op.stops_nan_in_backward |= _has_nan_gradient(var)
+
+
 def _check(op: Op, sent: Any) -> None:
-    received_nan = any(var.grad_summary and var.grad_summary.nan for var in op.output_vars)
-    op.nan_in_backward |= not received_nan and bool(jnp.isnan(sent).any())
+    if jnp.isnan(sent).any():
+        op.nan_in_backward |= not any(map(_has_nan_gradient, op.output_vars))
+        op.stops_nan_in_backward = False
+
+
+def _has_nan_gradient(var: Var) -> bool:
+    return var.grad_summary is not None and bool(var.grad_summary.nan)
 
 
 def _is_inexact(array: Any) -> bool:

@@ -186,6 +186,18 @@ def test_a_backward_origin():
     assert find_nan(unused) is None
 
 
+def test_a_nan_gradient_that_is_discarded_is_no_origin():
+    def function(x):
+        guarded = jnp.where(x > 0, x, 0)
+        return (jnp.sqrt(guarded) * 0).sum() + jnp.linalg.norm(x - x[0])
+
+    x = jnp.zeros(2)
+    program = trace(function, x, backward=True)
+    harmless = next(op for op in program.ops if op.type == "sqrt")
+    assert harmless.nan_in_backward and only(program, "select_n").stops_nan_in_backward
+    assert program.nan_origin().type == "mul"
+
+
 def test_shapes_only_copies_and_abstract_arguments():
     assert trace(mlp, (PARAMS, X), values=False).fetches[0].summary is None
     full = trace(mlp, (PARAMS, X), values="full")
