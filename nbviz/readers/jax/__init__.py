@@ -8,7 +8,7 @@ from nbviz.program import Program
 from nbviz.readers import Call
 from nbviz.readers.jax.function import trace_function
 from nbviz.readers.jax.jaxpr import read_jaxpr
-from nbviz.readers.state import Snapshot
+from nbviz.readers.jax.snapshot import JaxSnapshot
 from nbviz.readers.tracing import with_mapping_spread
 
 
@@ -25,7 +25,7 @@ def trace(source: object, call: Call) -> Program | None:
         source = core.jaxpr_as_fun(source)
     if not callable(source):
         return None
-    with Snapshot() as snapshot:
+    with JaxSnapshot() as snapshot:
         snapshot.note(source, call.args, call.kwargs, call.loss)
         program = trace_function(source, with_mapping_spread(source, call))
     program.notes += snapshot.notes

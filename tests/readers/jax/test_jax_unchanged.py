@@ -1,5 +1,7 @@
 """A trace leaves no mark on JAX's arrays and caches, and computes what a plain call computes."""
 
+from functools import lru_cache
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,6 +54,28 @@ def test_refs_keep_their_contents(inside, backward):
     assert program.fetches[0].summary.max == function(passed, x)
     held = [var for var in program.global_block().vars.values() if var.role == "constant"]
     assert sorted(var.summary.max for var in held) == [0, 1]
+
+
+def test_a_ref_that_only_a_gradient_rule_holds_keeps_its_contents():
+    stash = new_ref(jnp.zeros(()))
+
+    def backward(_, gradient):
+        stash[...] += gradient
+        return (gradient,)
+
+    function = jax.custom_vjp(lambda x: x)
+    function.defvjp(lambda x: (x, None), backward)
+    nbviz.trace(function, jnp.float32(1), backward=True)
+    assert stash[...] == 0
+    jax.grad(function)(1.0)
+    assert stash[...] == 1
+
+
+@pytest.mark.skipif(not hasattr(jax, "freeze"), reason="this JAX cannot freeze a Ref")
+def test_a_frozen_ref_within_reach_is_no_obstacle():
+    state = {"frozen": new_ref(jnp.ones(2))}
+    state["value"] = jax.freeze(state["frozen"])
+    assert nbviz.trace(lambda x: x + state["value"], jnp.ones(2)).fetches[0].summary.max == 2
 
 
 DONORS = {
@@ -133,6 +157,18 @@ def test_no_tracer_is_left_in_a_cache(inside):
     for _ in range(2):
         assert nbviz.trace(function, x).fetches[0].summary.max == 3
     assert function(x).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("maxsize", [None, 8])
+def test_no_tracer_is_left_in_a_memoized_function(maxsize):
+    table = lru_cache(maxsize)(lambda size: jnp.arange(size))
+
+    def function(x):
+        return x + table(len(x))
+
+    function(jnp.ones(2))
+    nbviz.trace(function, jnp.ones(3))
+    assert function(jnp.ones(3)).tolist() == [1, 2, 3]
 
 
 def test_a_jitted_function_keeps_what_its_first_plain_call_saw():

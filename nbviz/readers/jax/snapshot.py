@@ -1,0 +1,31 @@
+"""What a JAX function can change besides Python's objects."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from nbviz.readers.jax.compat import Ref
+from nbviz.readers.state.sealed import MEMOIZED
+from nbviz.readers.state.snapshot import Snapshot, Step
+
+
+class JaxSnapshot(Snapshot):
+    def steps_for(self, cls: type) -> list[Step]:
+        if issubclass(cls, Ref):
+            return [self._note_ref]  # Its attributes are buffers, which JAX manages.
+        steps = super().steps_for(cls)
+        return [self._note_cache, *steps] if cls is MEMOIZED else steps
+
+    def _note_ref(self, ref: Any) -> None:
+        """The jaxpr runs on copies, but a gradient rule or a callback may hold the original."""
+        with suppress(AttributeError, RuntimeError):  # It is frozen.
+            self.callback(ref.__setitem__, ..., ref[...])
+
+    def _note_cache(self, function: Any) -> None:
+        """What a bounded cache gains may be tracers, and it cannot drop single entries."""
+        before = function.cache_info()
+        if before.maxsize is not None:
+            self.callback(
+                lambda: function.cache_info().misses == before.misses or function.cache_clear()
+            )
