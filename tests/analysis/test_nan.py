@@ -1,10 +1,7 @@
 """The NaN origin, in every framework. The tracers' own tests have more."""
 
-import importlib
-
 import numpy as np
 import onnx.parser
-import paddle
 import pytest
 import torch
 
@@ -39,7 +36,7 @@ def test_an_input_that_brings_inf_or_nan():
     assert finding.message == "No op made the NaN: it is already in x, which Exp reads."
 
 
-def test_paddle():
+def test_paddle(paddle):
     class Layer(paddle.nn.Layer):
         def forward(self, x):
             return paddle.tanh(paddle.log(x - 2))
@@ -52,22 +49,22 @@ def test_paddle():
 @pytest.fixture(params=["torch", "jax.numpy", "paddle"])
 def find(request):
     """The finding for a function of a framework's namespace and of [-1, 0, 2]."""
-    space = importlib.import_module(request.param)
+    space = pytest.importorskip(request.param)
 
     def run(function, **options):
         x = np.float32([-1, 0, 2])
-        if space is not paddle:
+        if request.param != "paddle":
             return find_nan(nbviz.trace(lambda x: function(space, x), space.asarray(x), **options))
         if options:
             pytest.skip("Paddle's traces have no gradients")
 
-        class Layer(paddle.nn.Layer):
+        class Layer(space.nn.Layer):
             def forward(self, x):
                 return call(x)
 
-        @paddle.jit.not_to_static
+        @space.jit.not_to_static
         def call(x):
-            return function(paddle, x)
+            return function(space, x)
 
         return find_nan(nbviz.trace(Layer(), x))
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import random
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -51,9 +53,7 @@ def test_a_functions_generators_are_kept(make, framework):
     assert random.getstate() == state
 
 
-def test_a_paddle_layers_generator_is_kept():
-    import paddle
-
+def test_a_paddle_layers_generator_is_kept(paddle):
     class Noisy(paddle.nn.Layer):
         def forward(self, x):
             return x * self.generator.random()
@@ -88,3 +88,28 @@ def test_inference_mode_is_named():
         nbviz.trace(model, x, loss=torch.sum)
     with pytest.raises(nbviz.NbvizError, match="inference_mode"):
         nbviz.trace(torch.inference_mode()(model.forward), x, loss=torch.sum)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("torch.__version__ = '2.4.1'", "torch 2.4.1 (it needs 2.5 or later)"),
+        ("del torch.export.ExportedProgram", "cannot import name 'ExportedProgram'"),
+    ],
+)
+def test_with_a_torch_that_is_not_supported_tensors_and_files_still_work(change, reason):
+    code = f"""
+import numpy, torch, nbviz, nbviz.example
+{change}
+print(nbviz.tensor(torch.ones(2)).summary.max, bool(nbviz.load(nbviz.example.example_model()).ops))
+layer = torch.nn.Linear(1, 1)
+for call in [nbviz.load, layer], [nbviz.trace, lambda x: x, layer.bias], [nbviz.trace, len, "a"]:
+    try:
+        call[0](*call[1:])
+    except nbviz.NbvizError as error:
+        print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    works, *errors = done.stdout.splitlines()
+    assert works == "1.0 True" and [reason in error for error in errors] == [True] * 3

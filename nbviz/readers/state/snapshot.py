@@ -36,10 +36,10 @@ _LIVE = frozenset(
 )
 """Their objects stand for something that goes on, and that cannot be turned back."""
 _OUTSIDE = _LIVE | frozenset(
-    "IPython _pytest _weakrefset enum ipykernel ipywidgets logging matplotlib nbviz tqdm "  # noqa: SIM905
+    "IPython _pytest _weakrefset enum ipykernel ipywidgets logging matplotlib nbviz pandas tqdm "  # noqa: SIM905
     "unittest.mock weakref".split()
 )
-"""Their objects report on a computation, or lead to the whole process."""
+"""Their objects report on a computation, lead to the whole process, or are half in C."""
 _LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
     tuple: tuple.__iter__,
     frozenset: frozenset.__iter__,

@@ -11,6 +11,7 @@ import torch
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Var
 from nbviz.readers.torch.calls import flat_tensors
+from nbviz.readers.torch.compat import PackedError, saved_value
 from nbviz.readers.torch.variables import attribute, dtype_name, shape_of, stored_var
 from nbviz.tensors import summarize
 
@@ -86,10 +87,10 @@ def _add_saved(program: Program, op: Op, node: Any, position: int) -> None:
     for field in _saved_fields(node.__class__):
         slot = field.removeprefix("_")
         try:
-            if _is_packed(getattr(node, f"_raw_{slot}", None)):
-                op.attrs[slot] = "held by a checkpoint or a hook"
-                continue
-            value = getattr(node, field)
+            value = saved_value(node, field)
+        except PackedError:
+            op.attrs[slot] = "held by a checkpoint or a hook"
+            continue
         except RuntimeError:
             op.attrs[slot] = "freed by the backward pass, or changed in place"
             continue
@@ -102,12 +103,6 @@ def _add_saved(program: Program, op: Op, node: Any, position: int) -> None:
             program.global_block().vars.update(zip(names, op.inputs[slot], strict=True))
         elif value is not None and value != ():
             op.attrs[slot.removeprefix("saved_")] = attribute(value)
-
-
-def _is_packed(raw: Any) -> bool:
-    """Unpacking would run the user's code, such as a checkpointed forward pass."""
-    members = raw if isinstance(raw, tuple) else (raw,)
-    return any(getattr(member, "unpack_hook", None) for member in members)
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -31,3 +31,34 @@ def compiler_off() -> AbstractContextManager[Any]:
 def source_name(source: Any) -> str:
     """Where a symbolic size comes from. `name` is a method up to 2.9."""
     return str(source.name() if callable(source.name) else source.name)
+
+
+def subclasses_allowed() -> AbstractContextManager[Any]:
+    """In 2.5, `as_subclass` fails under any dispatch mode."""
+    original = torch.Tensor.as_subclass
+
+    def as_subclass(tensor: torch.Tensor, cls: type) -> Any:
+        with torch._C._DisableTorchDispatch():
+            return original(tensor, cls)
+
+    if torch.__version__ >= "2.7":
+        return nullcontext()
+    return patched(torch.Tensor, "as_subclass", as_subclass)
+
+
+class PackedError(Exception):
+    """Unpacking a saved tensor would run the user's code, such as a checkpointed forward pass."""
+
+
+def saved_value(node: Any, field: str) -> Any:
+    raw = getattr(node, f"_raw{field}", None)
+    members = raw if isinstance(raw, tuple) else (raw,)
+    if any(getattr(member, "unpack_hook", None) for member in members):
+        raise PackedError
+    with _NoHooks():  # In 2.5, a saved tensor does not tell whether it has hooks.
+        return getattr(node, field)
+
+
+class _NoHooks(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, *_: Any) -> Any:
+        raise PackedError

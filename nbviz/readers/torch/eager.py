@@ -137,7 +137,7 @@ def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:
 
 def _hint(recorder: Recorder, call: Call, error: Exception) -> str:
     """The call that would have worked, where the inputs tell."""
-    if recorder.recipes is not None and "meta" in str(error):
+    if recorder.recipes is not None and "meta tensor" in str(error).lower():
         return meta.HINT
     given = (*call.args, *call.kwargs.values())
     if not tensors_in(given, "") and any(isinstance(value, list) for value in given):

@@ -85,6 +85,8 @@ class Memory:
                 if saved is not None:
                     with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                         tensor.copy_(saved)
+        # The copies may fill a device, so they must not wait for the cycle collector.
+        self._allocations, self._scattered = {}, {}
 
 
 def is_wrapper(tensor: torch.Tensor) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from nbviz.readers.patching import patched
-from nbviz.readers.torch.compat import compiler_off
+from nbviz.readers.torch.compat import compiler_off, subclasses_allowed
 
 _LAYERS = os.path.dirname(torch.nn.modules.__file__)
 _SETTINGS = (
@@ -35,6 +35,7 @@ def tracing_settings(*, needs_gradients: bool) -> Iterator[None]:
             # The user's `autocast` block outlives the trace, and would keep its casts of weights.
             torch.set_autocast_cache_enabled(False)
         _keep_compiler_off(stack)
+        stack.enter_context(subclasses_allowed())
         asks = partial(_has_torch_function, torch.overrides.has_torch_function)
         stack.enter_context(patched(torch.overrides, "has_torch_function", asks))
         yield

@@ -13,11 +13,6 @@ from torch.distributed.device_mesh import init_device_mesh
 
 import nbviz
 
-try:
-    from torch.distributed.fsdp import fully_shard
-except ImportError:
-    from torch.distributed._composable.fsdp import fully_shard
-
 rank, folder = int(sys.argv[1]), Path(sys.argv[2])
 distributed.init_process_group(
     "gloo", (folder / "store").as_uri(), datetime.timedelta(seconds=120), 2, rank
@@ -26,6 +21,8 @@ mesh = init_device_mesh("cpu", (2,))
 
 
 def sharded(model):
+    from torch.distributed.fsdp import fully_shard
+
     for part in model[0], model[3], model:
         fully_shard(part, mesh=mesh)
     return model

@@ -97,7 +97,7 @@ def test_cond_bodies_are_blocks():
         def forward(self, x):
             return torch.cond(x.sum() > 0, lambda x: self.layer(x), lambda x: x.cos(), (x,))
 
-    program = load(torch.export.export(Model(), (torch.ones(3, 4),)))
+    program = load(torch.export.export(Model().requires_grad_(False), (torch.ones(3, 4),)))
     (cond,) = (op for op in program.ops if op.blocks)
     bodies = [(body.label, [op.type for op in body.ops]) for body in cond.blocks]
     assert bodies == [("then", ["linear"]), ("else", ["cos"])]
@@ -146,3 +146,13 @@ def test_a_result_without_history_says_so():
         y = nn.Linear(2, 2)(torch.ones(2))
     with pytest.raises(nbviz.NbvizError, match="no grad_fn"):
         nbviz.load(y)
+
+
+def test_a_graph_is_read_with_its_modules_weights_or_without_any():
+    model = nn.Sequential(nn.Linear(2, 3), nn.ReLU())
+    bare, owned = torch.fx.Tracer().trace(model), torch.fx.symbolic_trace(model).graph
+    for graph, weights in (bare, 0), (owned, 2):
+        program = load(graph)
+        assert [op.type for op in program.ops] == ["Linear", "ReLU"]
+        assert len(program.parameters) == weights
+    assert bare.owning_module is None
