@@ -12,6 +12,7 @@ import tempfile
 import time
 import traceback
 from collections import Counter, defaultdict
+from collections.abc import MutableSequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def damage_message(message, rng):
         for field, value in holder.ListFields():
             places[field.full_name].append((holder, field))
             if field.message_type:
-                pending += value if field.is_repeated else [value]
+                pending += value if isinstance(value, MutableSequence) else [value]
     if not places:
         return b""
     alike = rng.choice(list(places.values()))
@@ -79,9 +80,9 @@ def damage_message(message, rng):
     own, others = getattr(holder, field.name), getattr(other, field.name)
     odd = rng.choice(ODD_TEXTS if field.type == field.TYPE_STRING else ODD_NUMBERS)
     with suppress(TypeError, ValueError):  # Protobuf refuses what the field cannot hold.
-        if field.is_repeated and (field.message_type or rng.random() < 0.3):
+        if isinstance(own, MutableSequence) and (field.message_type or rng.random() < 0.3):
             damage_list(own, rng.randrange(len(own)), rng)
-        elif field.is_repeated:
+        elif isinstance(own, MutableSequence):
             own[rng.randrange(len(own))] = rng.choice([odd, rng.choice(others)])
         elif field.message_type or rng.random() < 0.2:
             holder.ClearField(field.name)

@@ -41,7 +41,7 @@ def parse(data: bytes) -> Any:
     try:
         document = orjson.loads(data.decode(json.detect_encoding(data)))
     except ValueError as error:
-        if "depth limit" in str(error):
+        if "depth" in str(error):
             raise NbvizError("it is nested too deeply") from error
         raise NbvizError(f"it is truncated, or not valid JSON ({error})") from error
     match document:

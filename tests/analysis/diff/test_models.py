@@ -210,9 +210,7 @@ def test_a_change_in_a_jax_loop():
     assert result.first_divergence().op in result.after.blocks[1].ops
 
 
-def test_paddle_layers():
-    import paddle
-
+def test_paddle_layers(paddle):
     def network(*extra):
         paddle.seed(0)
         return paddle.nn.Sequential(paddle.nn.Linear(32, 4), *extra, paddle.nn.Linear(4, 2))
@@ -258,9 +256,8 @@ def test_one_live_weight_on_both_sides_is_not_compared():
         assert diff(before, nbviz.load(model)).notes[1:] == ["Weights that differ: 2 of 2."]
 
 
-def test_live_weights_of_other_frameworks():
+def test_live_weights_of_other_frameworks(paddle):
     import jax
-    import paddle
 
     layer = paddle.nn.Linear(32, 4)
     spec = [paddle.static.InputSpec([8, 32])]

@@ -38,7 +38,7 @@ def test_one_bit_of_a_large_weight_is_found_in_little_memory():
     after = before.copy()
     before[0, 0] = after[0, 0] = np.nan
     assert not diff(with_weight(before), with_weight(after))
-    after[-1, -1] = np.nextafter(after[-1, -1], 2)
+    after[-1, -1] = np.nextafter(after[-1, -1], np.float32(2))
     tracemalloc.start()
     result = diff(with_weight(before), with_weight(after))
     peak = tracemalloc.get_traced_memory()[1]
