@@ -19,6 +19,7 @@ from nbviz.display.picture import picture_svg
 from nbviz.scene import Scene, Shelf, View, write_document
 from nbviz.scene.nodes import Node
 from nbviz.scene.still import Still
+from nbviz.tensors.markup import or_plain
 
 NOTEBOOK_CARD_BUDGET = 1_500_000
 PAGE_CARD_BUDGET = 5_000_000
@@ -39,12 +40,6 @@ _GRAPH = Markup(
     '<{tag} class="nbviz" data-state="picture" {attributes}>'
     '<img alt="Graph of {title}" style="max-width:100%" src="data:image/svg+xml;base64,{picture}">'
     "</{tag}>"
-)
-# nbconvert's sanitiser drops every style, and turns images and scripts into text. Without their
-# styles, the classes hide the graph (one for each of its templates), and the outline shows.
-_CELL = Markup(
-    '<div class="jp-FileSize-hidden collapse" style="display:block;visibility:inherit">{}</div>'
-    '<pre style="display:none">{}</pre>'
 )
 MOST_OPEN_IN_PICTURE = 60
 MOST_OUTLINED = 200
@@ -75,7 +70,7 @@ def cell_html(scene: Scene, view: View, output: str) -> str:
     lines = [scene.title, *islice(drawn, MOST_OUTLINED)]
     if next(drawn, None):
         lines.append("…")
-    return str(_CELL.format(Markup(output), "\n".join(lines)))
+    return or_plain(str(output), "\n".join(lines))
 
 
 def page_html(scene: Scene, view: View, card_budget: int | None = None) -> str:

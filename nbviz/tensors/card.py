@@ -20,7 +20,7 @@ from nbviz.tensors.histogram import Histogram
 from nbviz.tensors.numbers import fits_as_numbers, number_table
 from nbviz.tensors.painting import paint
 from nbviz.tensors.source import Index
-from nbviz.tensors.summary import Summary, nonfinite_counts, statistics
+from nbviz.tensors.summary import Summary, nonfinite_counts, statistics, typed_line
 
 _MAX_TEXT = 4000
 
@@ -28,7 +28,7 @@ _MAX_TEXT = 4000
 def card_html(summary: Summary, *, compact: bool = False) -> str:
     """The card of a summary. A compact one fits a narrow panel, and has no header or values."""
     if not compact:
-        return markup.frame(card_body(summary))
+        return markup.frame(card_body(summary), typed_line(summary))
     picture, is_table = _picture(summary, None, "auto", compact=True)
     badges = _badges(summary)
     parts = picture + _figures(summary, is_table, pooled=not is_table, width=288)

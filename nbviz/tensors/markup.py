@@ -90,11 +90,23 @@ def details(title: str, body: str, *, is_open: bool = False) -> str:
     )
 
 
-def frame(body: str) -> str:
-    """The border around a whole output."""
+def frame(body: str, plain: str) -> str:
+    """The border around a whole output, which in plain text is `plain`."""
     style = f"display:inline-block;box-sizing:border-box;max-width:100%;{FONT};border:{BORDER}"
     style += ";border-radius:8px;padding:10px 14px"
-    return f'<div class="nbviz-tensor" style="{style}">{body}</div>'
+    return or_plain(f'<div class="nbviz-tensor" style="{style}">{body}</div>', plain)
+
+
+def or_plain(html: str, plain: str) -> str:
+    """`html`, or `plain` after nbconvert's sanitiser, which turns images and scripts into text.
+
+    It also drops every style. Then the classes, one for each of its templates, hide the first part.
+    """
+    shown = "display:block;visibility:inherit"
+    return (
+        f'<div class="jp-FileSize-hidden collapse" style="{shown}">{html}</div>'
+        f'<pre style="display:none">{escape(plain)}</pre>'
+    )
 
 
 def narrowing(height: int | None) -> str:

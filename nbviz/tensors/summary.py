@@ -234,6 +234,11 @@ def nonfinite_counts(summary: Summary) -> list[str]:
     return [f"{count:,} {name}" for name, count in counts.items() if count]
 
 
+def typed_line(summary: Summary) -> str:
+    """`summary_line` after the dtype and shape."""
+    return f"{summary.dtype} {format_shape(summary.shape)} · {summary_line(summary)}"
+
+
 def summary_line(summary: Summary) -> str:
     """One line of plain text, such as `−9.61 … 11.2 · mean −0.912 · std 1.04`."""
     if summary.info.absent:

@@ -8,7 +8,7 @@ from nbviz.tensors import markup
 from nbviz.tensors.card import bars, problems
 from nbviz.tensors.containers import Contents
 from nbviz.tensors.formatting import format_bytes, format_count, format_shape
-from nbviz.tensors.summary import Summary, statistics, summary_line
+from nbviz.tensors.summary import Summary, statistics, summary_line, typed_line
 
 MAX_ROWS = 500
 """Past this many rows, only those with a warning are shown, and at most as many again."""
@@ -24,7 +24,7 @@ def contents_text(title: str, contents: Contents) -> str:
     lines = [f"{title}: {_totals(contents)}"]
     for name, item in shown:
         if isinstance(item, Summary):
-            item = f"{item.dtype} {format_shape(item.shape)} · {summary_line(item)}"
+            item = typed_line(item)
         lines.append(f"  {name}: {item}".replace("\n", "\n    "))
     return "\n".join([*lines, *omitted])
 
@@ -53,9 +53,8 @@ def contents_html(title: str, contents: Contents) -> str:
         f'<table style="border-collapse:collapse;table-layout:auto;margin:4px 0;{markup.MONO}">'
         f"{head}<tbody>{rows}</tbody></table></div>"
     )
-    return markup.frame(
-        markup.details(heading, table + markup.note(" ".join(omitted)), is_open=True)
-    )
+    body = markup.details(heading, table + markup.note(" ".join(omitted)), is_open=True)
+    return markup.frame(body, contents_text(title, contents))
 
 
 def _shown(contents: Contents) -> tuple[list[tuple[str, Summary | str]], list[str]]:

@@ -30,7 +30,7 @@ from nbviz.tensors.formatting import format_number
 from nbviz.tensors.images import image_axes, images_html
 from nbviz.tensors.indexing import basic_parts, kept_axes
 from nbviz.tensors.source import Index, Source
-from nbviz.tensors.summary import CELLS, Summary, summarize_source
+from nbviz.tensors.summary import CELLS, Summary, summarize_source, typed_line
 from nbviz.tensors.table import contents_html, contents_text
 from nbviz.tensors.text import tensor_text
 
@@ -177,7 +177,7 @@ class TensorView:
             norm = "" if grad.norm is None else markup.muted(f"norm {format_number(grad.norm)}")
             title = " ".join(["<b>Gradient</b>", norm, *problems(grad)])
             body += markup.details(title, card_body(grad, names=options.names))
-        return markup.frame(body)
+        return markup.frame(body, typed_line(summary))
 
 
 class ContainerView:

@@ -109,3 +109,18 @@ nbviz.tensor(StoredArray(read, 0, (2**20,), np.dtype("f4"))).summary
     expect(output.locator(".nbviz-tensor")).to_be_visible()
     expect(output).not_to_contain_text("Reading a tensor")
     assert output.locator(".nbviz-tensor").bounding_box()["y"] < output.bounding_box()["y"] + 8
+
+
+@pytest.mark.parametrize("template", ["lab", "classic"])
+def test_a_sanitised_export_shows_the_statistics_and_no_markup(lab, page, cards, template):
+    path = lab.write("sanitised_cards.ipynb", "")
+    notebook = nbformat.read(path, 4)
+    notebook.cells[0].outputs = [
+        nbformat.v4.new_output("display_data", {"text/html": html}) for html in cards
+    ]
+    nbformat.write(notebook, path)
+    lab.jupyter("nbconvert", "--to", "html", "--sanitize-html", "--template", template, path)
+    page.goto(path.with_suffix(".html").as_uri())
+    text = page.locator("body").inner_text()
+    assert "float64 300×300 · " in text and "bias: float64 3 · all 0" in text
+    assert "<" not in text and "base64" not in text
