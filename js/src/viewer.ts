@@ -41,7 +41,7 @@ export class Viewer implements Controls {
   private readonly minimap: Minimap;
   private readonly crumbs = html("div", { class: "crumbs" });
   private readonly traceNote = html("div", { class: "trace-note", role: "status" });
-  private readonly notice = html("div", { class: "banner", role: "alert", hidden: true });
+  private readonly notice = html("div", { class: "notice", role: "alert", hidden: true });
   private readonly exportNote = html("div", { role: "status" });
 
   constructor(scene: Scene, fillsPage: boolean) {

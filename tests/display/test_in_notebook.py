@@ -103,6 +103,14 @@ def test_jupyterlab_keeps_its_shortcuts(lab, page, notebook):
     expect(cells).to_have_count(4)
 
 
+def test_the_extension_draws_programs_and_fx_graphs(lab, page, notebook):
+    fx = "import torch\ntorch.fx.symbolic_trace(torch.nn.Linear(2, 3)).graph"
+    notebook("%load_ext nbviz", "nbviz.load(m)", fx)
+    lab.run(page, 1)
+    expect(node(lab.run(page, 2).locator(READY), "Gather#0")).to_be_visible()
+    expect(lab.run(page, 3).locator(f"{READY} [data-node]", has_text="linear")).to_be_visible()
+
+
 def test_a_graph_has_room_in_every_container(lab, page, notebook):
     containers = [
         "w.HBox([nbviz.show(m), w.HTML('beside')])",

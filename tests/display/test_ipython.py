@@ -42,6 +42,8 @@ def exported():
         (example_model, "Graph of"),
         (lambda: nbviz.load(example_model()), "Graph of"),
         (exported, "Graph of"),
+        (lambda: torch.fx.symbolic_trace(torch.nn.Linear(2, 3)).graph, "Graph of"),
+        (lambda: torch.fx.Tracer().trace(torch.nn.Linear(2, 3)), "Graph of"),
         (lambda: jax.make_jaxpr(jax.numpy.sin)(1.0), "Graph of"),
     ],
 )
