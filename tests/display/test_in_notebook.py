@@ -108,7 +108,7 @@ def test_the_extension_draws_programs_and_fx_graphs(lab, page, notebook):
     notebook("%load_ext nbviz", "nbviz.load(m)", fx)
     lab.run(page, 1)
     expect(node(lab.run(page, 2).locator(READY), "Gather#0")).to_be_visible()
-    expect(lab.run(page, 3).locator(f"{READY} [data-node]", has_text="linear")).to_be_visible()
+    expect(node(lab.run(page, 3).locator(READY), "linear#0")).to_be_visible()
 
 
 def test_a_graph_has_room_in_every_container(lab, page, notebook):
