@@ -7,6 +7,13 @@ from typing import Any
 
 from nbviz.readers.jax.jaxpr import jaxprs_in
 
+ALLOCATORS = frozenset({"empty", "empty2"})
+"""Their results hold whatever was in that memory before."""
+
+
+def allocates(equation: Any) -> bool:
+    return any(inner.primitive.name in ALLOCATORS for inner in _within(equation))
+
 
 def has_side_effects(equation: Any) -> bool:
     """JAX counts `pure_callback` as free of them, but it runs the user's Python all the same."""

@@ -11,11 +11,8 @@ from jax.extend import core
 
 from nbviz.program import Block, Op
 from nbviz.readers.jax import compat
-from nbviz.readers.jax.equations import donates
+from nbviz.readers.jax.equations import ALLOCATORS, donates
 from nbviz.readers.jax.jaxpr import CALLS
-
-ALLOCATORS = frozenset({"empty", "empty2"})
-"""Their results hold whatever was in that memory before."""
 
 
 class Interpreter:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
 
 import jax
 
 from nbviz.program import Block, Op, Var
+from nbviz.readers.jax.blanks import Blanks
 from nbviz.readers.jax.compat import is_ref
-from nbviz.readers.jax.equations import has_side_effects
-from nbviz.readers.jax.interpreter import ALLOCATORS, Interpreter, evaluate
+from nbviz.readers.jax.equations import allocates, has_side_effects
+from nbviz.readers.jax.interpreter import Interpreter, evaluate
 from nbviz.readers.jax.loops import LOOPS
 from nbviz.readers.tracing import Progress
 from nbviz.tensors import summarize
@@ -25,15 +25,15 @@ class Recorder(Interpreter):
         self._progress = progress
         self._keep_copies = keep_copies
         self._is_inside = False
-        self._unwritten: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._blanks = Blanks()
 
     def keep(self, variables: Sequence[Var], arrays: Sequence[Any]) -> None:
         for var, array in zip(variables, arrays, strict=True):
             self._progress.step()
             if var.shape is None or is_ref(array):
                 continue
-            if id(array) in self._unwritten:
-                var.absent = "its memory is uninitialised"
+            if array in self._blanks:
+                var.absent = "it holds uninitialised memory, or was computed from some"
                 continue
             if not isinstance(array, jax.Array):
                 array = jax.numpy.asarray(array, var.dtype)
@@ -49,7 +49,7 @@ class Recorder(Interpreter):
         else:
             with self._inside():
                 results = super().apply(op, equation, operands)
-            if not _is_jaxs_own(equation):
+            if not _is_jaxs_own(equation) and not allocates(equation):
                 # XLA rewrites what it compiles, and a plain call gives the rewritten results.
                 self.running = op
                 results = evaluate(equation, operands)
@@ -62,8 +62,7 @@ class Recorder(Interpreter):
             _mark_absent(body, _why_absent(op, equation))
 
     def finish(self, op: Op, equation: Any, operands: list[Any], results: list[Any]) -> None:
-        if op.type in ALLOCATORS:
-            self._unwritten.update((id(result), result) for result in results)
+        self._blanks.update(equation, operands, results)
         self.keep(op.output_vars, results)
         if op.type in LOOPS and not has_side_effects(equation):
             with self._inside():

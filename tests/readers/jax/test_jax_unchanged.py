@@ -200,14 +200,17 @@ def test_results_are_those_of_the_compiled_code(function, inside):
 
 @pytest.mark.skipif(not hasattr(lax, "empty"), reason="this JAX has no uninitialised arrays")
 @both_passes
-def test_uninitialised_memory_is_not_summarised(backward):
+@pytest.mark.parametrize("inside", [directly, jax.jit])
+@pytest.mark.parametrize("written", [2, 3])
+def test_uninitialised_memory_is_not_summarised(written, inside, backward):
     def fill(x):
-        rows = lax.empty((3, 2), x.dtype)
-        return lax.fori_loop(0, 3, lambda i, rows: rows.at[i].set(x), rows).sum()
+        rows = lax.empty((6,), x.dtype).reshape(3, 2).at[0].set(x)
+        return lax.fori_loop(1, written, lambda i, rows: rows.at[i].set(x), rows).sum()
 
-    program = nbviz.trace(fill, jnp.ones(2), values="full", backward=backward)
-    (empty,) = (op.output_vars[0] for op in program.ops if op.type == "empty")
-    carried = next(op for op in program.ops if op.type == "scan").blocks[0].args[-1]
-    for var in (empty, carried):
-        assert (var.summary, var.read, var.absent) == (None, None, "its memory is uninitialised")
-    assert program.fetches[0].summary.max == 6
+    program = nbviz.trace(inside(fill), jnp.ones(2), values="full", backward=backward)
+    ops = [op for op in program.ops if op.type in ("empty", "reshape", "scatter")]
+    for op in ops[:3]:
+        (var,) = op.output_vars
+        assert (var.summary, var.read) == (None, None) and "uninitialised" in var.absent
+    total = program.fetches[0].summary
+    assert total.max == 6 if written == 3 else total is None
