@@ -113,3 +113,15 @@ for call in [nbviz.load, layer], [nbviz.trace, lambda x: x, layer.bias], [nbviz.
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     works, *errors = done.stdout.splitlines()
     assert works == "1.0 True" and [reason in error for error in errors] == [True] * 3
+
+
+def test_a_function_of_numpy_inputs_goes_to_the_framework_that_it_computes_with():
+    import jax.numpy as jnp
+
+    layer, table, x = nn.Linear(2, 2), torch.ones(2), np.ones(2, np.float32)
+
+    def helper(x):
+        return layer(torch.from_numpy(x))
+
+    assert nbviz.trace(lambda x: helper(x), (x,)).format == "PyTorch trace"
+    assert nbviz.trace(lambda x: jnp.sin(x) * len(table), (x,)).format == "JAX"

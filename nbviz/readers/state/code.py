@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 _FRAMEWORKS = frozenset({"jax", "jaxlib", "nbviz", "numpy", "paddle", "torch"})
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
-_ADDING = frozenset({"add", "append", "appendleft", "extend"})
+ADDING = frozenset({"add", "append", "appendleft", "extend"})
 _USES = frozenset(
     f"{verb}_{place}"
     for verb in ("LOAD", "STORE", "DELETE")
@@ -59,7 +59,7 @@ def _is_added_to(steps: Sequence[dis.Instruction], loaded_at: int) -> bool:
     for at in range(loaded_at + 1, len(steps)):
         step = steps[at]
         if above == 0 and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            return step.argval in _ADDING
+            return step.argval in ADDING
         if above == 1 and step.opname == "STORE_SUBSCR":
             return not is_member
         effect = dis.stack_effect(step.opcode, step.arg, jump=False)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Iterable
-from types import CellType, MemberDescriptorType, ModuleType
+from collections.abc import Collection, Iterable
+from types import CellType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, Protocol
 
 CONTAINERS = (OrderedDict, dict, list, set, deque)
@@ -19,6 +19,9 @@ class Holder(Protocol):
     owner: Any
     members: Collection[Any]
 
+    def read(self) -> Collection[Any]:
+        """The members as they are now."""
+
     def fill(self, members: Iterable[Any]) -> None:
         """Make these the members, in the order of `members`. Does nothing if they are."""
 
@@ -30,17 +33,16 @@ class Container:
 
     def __init__(self, owner: Any, base: Any) -> None:
         self.owner, self._base = owner, base
-        self._keys, self.members = self._read()
+        self._keys = list(base.keys(owner)) if issubclass(base, dict) else None
+        self.members = self.read()
 
-    def _read(self) -> tuple[list[Any] | None, Collection[Any]]:
-        if issubclass(self._base, dict):
-            return list(self._base.keys(self.owner)), list(self._base.values(self.owner))
-        return None, list(self._base.__iter__(self.owner))
+    def read(self) -> Collection[Any]:
+        return list((self._base.__iter__ if self._keys is None else self._base.values)(self.owner))
 
     def fill(self, members: Iterable[Any]) -> None:
         base, owner, wanted = self._base, self.owner, list(members)
-        keys, present = self._read()
-        if _are_same(present, wanted) and _are_same(keys or (), self._keys or ()):
+        has_its_keys = self._keys is None or _are_same(base.keys(owner), self._keys)
+        if has_its_keys and _are_same(self.read(), wanted):
             return
         base.clear(owner)
         if self._keys is None:
@@ -57,7 +59,10 @@ class Entries:
 
     def __init__(self, owner: dict[Any, Any], names: Iterable[Any]) -> None:
         self.owner, self._names = owner, list(names)
-        self.members: Collection[Any] = [owner.get(name, _MISSING) for name in self._names]
+        self.members = self.read()
+
+    def read(self) -> Collection[Any]:
+        return [self.owner.get(name, _MISSING) for name in self._names]
 
     def fill(self, members: Iterable[Any]) -> None:
         for name, member in zip(self._names, members, strict=True):
@@ -78,7 +83,10 @@ class Slots:
 
     def __init__(self, owner: Any, slots: list[Any]) -> None:
         self.owner, self._slots = owner, slots
-        self.members: Collection[Any] = list(map(self._read, slots))
+        self.members = self.read()
+
+    def read(self) -> Collection[Any]:
+        return list(map(self._read, self._slots))
 
     def _read(self, slot: Any) -> Any:
         try:
@@ -100,7 +108,10 @@ class ClassAttributes:
 
     def __init__(self, owner: type) -> None:
         self.owner, self._names = owner, list(vars(owner))
-        self.members: Collection[Any] = list(vars(owner).values())
+        self.members = self.read()
+
+    def read(self) -> Collection[Any]:
+        return list(vars(self.owner).values())
 
     def fill(self, members: Iterable[Any]) -> None:
         wanted = dict(zip(self._names, members, strict=True))
@@ -111,6 +122,12 @@ class ClassAttributes:
                 type.__setattr__(self.owner, name, member)
 
 
+def has_attributes(cls: type) -> bool:
+    """Whether its objects have a `__dict__`, and a real one rather than a proxy's."""
+    found = next((vars(base)["__dict__"] for base in cls.__mro__ if "__dict__" in vars(base)), None)
+    return isinstance(found, GetSetDescriptorType | MemberDescriptorType)
+
+
 def slots_of(cls: type) -> list[Any]:
     if cls is CellType:
         return CELL_SLOTS
@@ -118,11 +135,11 @@ def slots_of(cls: type) -> list[Any]:
     return [slot for values in declared for slot in values if type(slot) is MemberDescriptorType]
 
 
-def replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """What `replace` makes of a value. A tuple cannot be changed, so it is made anew if need be."""
+def replaced(value: Any, by_id: dict[int, Any]) -> Any:
+    """What takes a value's place. A tuple cannot be changed, so it is made anew if need be."""
     if not isinstance(value, tuple):
-        return replace(value)
-    members = [replaced(member, replace) for member in value]
+        return by_id.get(id(value), value)
+    members = [replaced(member, by_id) for member in value]
     return value if _are_same(members, value) else getattr(value, "_make", type(value))(members)
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import array
+import ast
+import copy
 import functools
 import gc
+import itertools
 import random
 from collections.abc import Callable
 from typing import Any
@@ -79,3 +82,18 @@ SEALED: dict[type, Callable[[Any], Undo]] = {
     MEMOIZED: _note_memo,
 }
 """For each class, what notes an object's state and returns the call that brings it back."""
+
+
+def _duplicate_count(counter: Any) -> Any:
+    """Only its text tells where it is. One that counts in other numbers goes on."""
+    try:
+        return itertools.count(*ast.literal_eval(repr(counter).removeprefix("count")[:-1] + ",)"))
+    except ValueError:
+        return counter
+
+
+COUNTERS: dict[type, Callable[[Any], Any]] = {
+    itertools.count: _duplicate_count,
+    type(iter(range(0))): copy.copy,
+}
+"""These cannot be turned back, so the call is given a duplicate."""

@@ -44,7 +44,6 @@ _LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
     tuple: tuple.__iter__,
     frozenset: frozenset.__iter__,
     MethodType: lambda method: (method.__self__, method.__func__),
-    BuiltinMethodType: lambda method: (method.__self__,),
     MethodWrapperType: lambda method: (method.__self__,),
     partial: lambda bound: (bound.func, bound.args, bound.keywords),
     property: lambda getter: (getter.fget, getter.fset),
@@ -83,6 +82,7 @@ class Snapshot(ExitStack):
         self._arrays: list[np.ndarray[Any, Any]] = []
         self._modules: list[ModuleType] = []
         self._attribute_names: set[str] = set()
+        self._duplicates: dict[int, Any] = {}
         self._own_package: str | None = None
 
     def note(self, source: object, *others: object) -> None:
@@ -108,6 +108,7 @@ class Snapshot(ExitStack):
                 "put back after it."
             )
         self._copy_arrays()
+        self.replace(self._duplicates)
 
     def follow(self, values: Iterable[object]) -> None:
         self._pending.extend([value for value in values if type(value) not in _ATOMS])
@@ -116,16 +117,10 @@ class Snapshot(ExitStack):
         return id(value) in self._seen
 
     def replace(self, by_id: dict[int, Any], within: Container[int] | None = None) -> None:
-        """Until the end, put other objects in the place of these, everywhere or `within` some.
-
-        It starts from what was noted, so it must come before any other change.
-        """
-        for holder in self._holders:
+        """Until the end, put other objects in the place of these, everywhere or `within` some."""
+        for holder in self._holders if by_id else ():
             if within is None or id(holder.owner) in within:
-                holder.fill(
-                    holders.replaced(member, lambda old: by_id.get(id(old), old))
-                    for member in holder.members
-                )
+                holder.fill(holders.replaced(member, by_id) for member in holder.read())
 
     def steps_for(self, cls: type) -> list[Step]:
         """What notes an object of this class, and follows it."""
@@ -143,15 +138,19 @@ class Snapshot(ExitStack):
                 steps = [partial(self._follow_links, _LINKS[base])]
             elif base in sealed.SEALED:
                 steps = [partial(self._note_sealed, sealed.SEALED[base])]
+            elif base in sealed.COUNTERS:
+                steps = [partial(self._note_counter, sealed.COUNTERS[base])]
             elif base is np.ndarray:
                 steps = [self._note_array]
+            elif base is BuiltinMethodType:
+                steps = [self._note_builtin]
             elif base is FunctionType:
                 steps = [self._note_function]
             elif not _OUTSIDE.isdisjoint((base.__module__, code.package_of(base.__module__))):
                 return []
             if steps:
                 break
-        if cls.__dictoffset__:
+        if holders.has_attributes(cls):
             is_plain = not steps and not issubclass(cls, self._layers)
             steps.append(self._note_object if is_plain else self._note_attributes)
         if slots := holders.slots_of(cls):
@@ -188,6 +187,9 @@ class Snapshot(ExitStack):
 
     def _note_sealed(self, note: Callable[[Any], sealed.Undo], value: object) -> None:
         self.callback(note(value))
+
+    def _note_counter(self, duplicate: Callable[[Any], Any], counter: object) -> None:
+        self._duplicates[id(counter)] = duplicate(counter)
 
     def _note_array(self, value: np.ndarray[Any, Any]) -> None:
         array = np.ndarray.view(value, np.ndarray)
@@ -234,6 +236,11 @@ class Snapshot(ExitStack):
         self._attribute_names |= unseen
         for module in self._modules:
             self._note_globals(module, unseen)
+
+    def _note_builtin(self, method: BuiltinMethodType) -> None:
+        is_log = method.__name__ in code.ADDING and type(method.__self__) in _LOGS
+        if not (is_log and self._leaves_logs):
+            self.follow([method.__self__])
 
     def _note_log(self, log: Any) -> None:
         if isinstance(log, dict):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
+from types import ModuleType
 
 import torch
 from torch.export import ExportedProgram
 
 from nbviz.program import Program
 from nbviz.readers import Call
+from nbviz.readers.state.code import package_of
 from nbviz.readers.torch.autograd import read_autograd
 from nbviz.readers.torch.eager import outer_names, trace_call
 from nbviz.readers.torch.fx import read_exported, read_graph
@@ -44,21 +46,22 @@ def trace(source: object, call: Call) -> Program | None:
 
 
 def _is_ours(function: object, call: Call) -> bool:
-    """A function could be JAX's as well, so its arguments decide, and then what it reaches."""
-    if "jax" not in sys.modules or _holds_torch((call.args, call.kwargs)):
+    """A function could be JAX's as well. Its arguments decide, its names, or what it reaches."""
+    if "jax" not in sys.modules:
         return True
-    if any(
-        isinstance(value, sys.modules["jax"].Array)
-        for _, value in walk((call.args, call.kwargs), "")
-    ):
-        return False
+    for root in (call.args, call.kwargs), (function, outer_names(function)):
+        values = [value for _, value in walk(root, "")]
+        if any(value is torch or isinstance(value, torch.nn.Module) for value in values):
+            return True
+        if any(map(_is_jaxs, values)):
+            return False
+        if any(isinstance(value, torch.Tensor) for value in values):
+            return True
     with TorchSnapshot() as reached:
         reached.note(function)
-    return bool(reached.tensors or reached.modules) or _holds_torch(outer_names(function))
+    return bool(reached.tensors or reached.modules)
 
 
-def _holds_torch(root: object) -> bool:
-    return any(
-        value is torch or isinstance(value, torch.Tensor | torch.nn.Module)
-        for _, value in walk(root, "")
-    )
+def _is_jaxs(value: object) -> bool:
+    home = value.__name__ if isinstance(value, ModuleType) else type(value).__module__
+    return package_of(home) in ("jax", "jaxlib")

@@ -57,8 +57,10 @@ def trace_call(source: Any, call: Call) -> Program:
         recorder = Recorder(program, root, call, snapshot)
         snapshot.callback(recorder.tracker.progress.close)
         snapshot.callback(recorder.sources.scopes.stop)
-        on_meta = _is_on_meta(snapshot.tensors if root is None else root.parameters())
-        recorder.recipes = meta.Recipes() if on_meta else None
+        if _is_on_meta(snapshot.tensors if root is None else root.parameters()):
+            recorder.recipes = meta.Recipes()
+        # A function may give real weights to a model on meta, so its inputs move only on need.
+        on_meta = recorder.recipes is not None and root is not None
         call, recorder.sources.originals = with_stand_ins(call, snapshot, on_meta=on_meta)
         if parallel.bypass_replication(snapshot.modules):
             program.notes.append(parallel.ALONE)

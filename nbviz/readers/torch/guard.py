@@ -39,12 +39,12 @@ def writes_kept(snapshot: TorchSnapshot) -> Kernels:
 
 def backward_kept(
     snapshot: TorchSnapshot, function: Any, args: Sequence[Any], kwargs: dict[str, Any]
-) -> None:
+) -> Any:
     """Make the traced code's own call of `backward`."""
     if snapshot.has_history:
         kwargs = kwargs | {"retain_graph": True}  # Part of the graph may be from before the call.
     with writes_kept(snapshot):
-        function(*args, **kwargs)
+        return function(*args, **kwargs)
 
 
 def leaves_behind(results: Iterable[torch.Tensor]) -> list[torch.Tensor]:

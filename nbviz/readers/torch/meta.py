@@ -62,8 +62,26 @@ class Recipes:
             self._recipes[var] = _Later(partial(pick, position))
 
 
-def to_meta(result: Any) -> Any:
-    return calls.map_values(result, lambda v: v.to("meta") if isinstance(v, torch.Tensor) else v)
+def call(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], compute: Callable[[], Any] | None
+) -> Any:
+    """Run an op on meta if any operand is there, and with real values if it needs them."""
+    if not any(tensor.is_meta for tensor in calls.flat_tensors([*args, *kwargs.values()])):
+        return function(*args, **kwargs)
+    try:
+        return function(*_on_meta(tuple(args)), **_on_meta(kwargs))
+    except RuntimeError:
+        if compute is None:
+            raise
+    return _on_meta(compute()[0])
+
+
+def _on_meta(values: Any) -> Any:
+    def move(value: Any) -> Any:
+        is_real = isinstance(value, torch.Tensor) and not value.is_meta
+        return value.detach().to("meta") if is_real else value
+
+    return calls.map_values(values, move)
 
 
 def _real(value: Any) -> Any:

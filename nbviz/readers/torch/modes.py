@@ -77,4 +77,7 @@ class Kernels(dispatch.TorchDispatchMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         with torch._C.DisableTorchFunction():
+            if function is torch.ops.aten.equal.default:
+                # TorchScript compares its constants, which reach a mode as Python's numbers.
+                return function(*map(torch.as_tensor, args))
             return self._handle(function, args, kwargs or {})

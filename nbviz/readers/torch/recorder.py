@@ -88,12 +88,15 @@ class Recorder:
             return function(*args, **kwargs)
         compute = self.recipes.plan(function, args, kwargs, operands) if self.recipes else None
         try:
-            result = self._call(op, function, args, kwargs)
+            if op.type == "backward":
+                result = self._run_backward(op, function, args, kwargs)
+            elif self.recipes is not None:
+                result = meta.call(function, args, kwargs, compute)
+            else:
+                result = function(*args, **kwargs)
         except Exception as error:
             self._failure = error, op
-            if compute is None:
-                raise
-            result = meta.to_meta(compute()[0])
+            raise
         self._failure = None
         if op.type == "add_" and "num_batches_tracked" in op.inputs:
             return result  # This would make every batch norm a group of two ops.
@@ -116,19 +119,22 @@ class Recorder:
             self._block.add(op)
         return result
 
-    def _call(self, op: Op, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        if op.type != "backward":
-            return function(*args, **kwargs)
+    def _run_backward(self, op: Op, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The traced code's own backward pass is one op, whose results are the gradients."""
         leaves = guard.leaves_behind(calls.flat_tensors(args[0]))
         for leaf in filter(self.tracker.is_users, leaves):
             self._snapshot.add(leaf)
-        guard.backward_kept(self._snapshot, function, args, kwargs)
+        # Shards, and the weights in a reentrant checkpoint, are not in the graph.
+        leaves = list({id(leaf): leaf for leaf in (*leaves, *self.sources.weights)}.values())
+        before = [(leaf.grad, leaf.grad is not None and leaf.grad._version) for leaf in leaves]
+        result = guard.backward_kept(self._snapshot, function, args, kwargs)
         with _unobserved():
-            # FSDP hands the gradient of a gathered weight on to its shard.
-            for leaf in {id(leaf): leaf for leaf in (*leaves, *self.sources.shards)}.values():
-                if leaf.grad is not None:
-                    self.tracker.add_result(op, leaf.grad, in_place=self.tracker.knows(leaf.grad))
-        return None
+            for leaf, (old, version) in zip(leaves, before, strict=True):
+                if (grad := leaf.grad) is not None and (
+                    grad is not old or grad._version != version
+                ):
+                    self.tracker.add_result(op, grad, in_place=grad is old)
+        return result
 
     def _reads_a_value(self, arguments: dict[str, Any]) -> bool:
         known = map(self.tracker.var_of, calls.flat_tensors(list(arguments.values())))

@@ -7,6 +7,7 @@ from torch import nn
 
 from nbviz.errors import NbvizError
 from nbviz.program import Program, Role, Var
+from nbviz.readers.torch.compat import unwrapped
 from nbviz.readers.torch.members import class_name, joined, own_members
 from nbviz.readers.torch.memory import is_wrapper
 from nbviz.readers.torch.scopes import Scopes
@@ -27,10 +28,9 @@ class Sources:
         self.scopes = Scopes(program, root, self.adopt)
         self.originals: dict[int, torch.Tensor] = {}
         """The user's tensor for the id of each stand-in."""
-        self.shards: list[torch.Tensor] = []
-        """The weights that are spread over ranks."""
+        self.weights: list[torch.Tensor] = []
         self._program, self._tracker, self._snapshot = program, tracker, snapshot
-        self._shard_vars: dict[str, Var] = {}
+        self._shards: dict[str, Var] = {}
 
     def adopt(self, path: str, module: nn.Module) -> None:
         """Name a module's descendants and weights."""
@@ -54,23 +54,24 @@ class Sources:
 
     def add(self, name: str, tensor: torch.Tensor, role: Role) -> Var | None:
         """Returns `None` if the tensor has a name already."""
-        if self._tracker.knows(tensor):
+        if self._tracker.knows(tensor := unwrapped(tensor)):
             return None
         role = "parameter" if isinstance(tensor, nn.Parameter) else role
         if role in ("parameter", "buffer") and self._tracker.is_users(tensor):
             self._snapshot.add(tensor)  # Weights are safe however the call came by them.
         var = self._tracker.add_source(name, tensor, role, self.originals.get(id(tensor)))
-        if role == "parameter" and is_wrapper(tensor):
-            self._shard_vars[name] = var
-            self.shards.append(tensor)
+        if role == "parameter":
+            self.weights.append(tensor)
+            if is_wrapper(tensor):
+                self._shards[name] = var
         return var
 
     def add_stranger(self, tensor: torch.Tensor, *, is_expected: bool) -> None:
         """Add a tensor that an op reads, but that has no name and that no op made."""
         if isinstance(tensor, nn.Parameter):
             name = self.scopes.weight_name(tensor) or "parameter"
-            if name in self._shard_vars:  # FSDP has gathered it for this layer.
-                self._tracker.bind_source(self._shard_vars[name], tensor, tensor)
+            if name in self._shards:  # FSDP has gathered it for this layer.
+                self._tracker.bind_source(self._shards[name], tensor, tensor)
             else:
                 self.add(name, tensor, "parameter")
             return

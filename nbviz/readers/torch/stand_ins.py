@@ -34,26 +34,24 @@ def with_stand_ins(
 ) -> tuple[Call, dict[int, torch.Tensor]]:
     """The call to make, and the user's tensor for the id of each stand-in."""
     given = [value for _, value in walk((call.args, call.kwargs), "")]
-    inputs = {}
-    if on_meta or call.backward:
-        tensors = [value for value in given if isinstance(value, torch.Tensor)]
-        inputs = _stand_ins(tensors, lambda tensor: _for_input(tensor, call.backward, on_meta))
+    tensors = [value for value in given if isinstance(value, torch.Tensor)]
+    inputs = _stand_ins(tensors, lambda tensor: _for_input(tensor, call.backward, on_meta))
     held = {} if torch.is_inference_mode_enabled() else _stand_ins(snapshot.tensors, _for_held)
-    if held:
-        snapshot.replace(held)
-    if inputs:
-        holders = {id(part) for value in given for part in (value, getattr(value, "__dict__", ()))}
-        snapshot.replace(held | inputs, within=holders | _wrapped_dicts(given))
-    made = held | inputs
-    args, values = replaced((call.args, tuple(call.kwargs.values())), lambda v: made.get(id(v), v))
+    snapshot.replace(inputs, within={id(part) for value in given for part in _holders(value)})
+    snapshot.replace(held)
+    args, values = replaced((call.args, tuple(call.kwargs.values())), held | inputs)
     originals = {
-        id(table[id(tensor)]): tensor
-        for tensor in snapshot.tensors
-        for table in (held, inputs)
-        if id(tensor) in table
+        id(made[id(tensor)]): tensor
+        for made, among in ((held, snapshot.tensors), (inputs, tensors))
+        for tensor in among
+        if id(tensor) in made
     }
     kwargs = dict(zip(call.kwargs, values, strict=True))
     return dataclasses.replace(call, args=args, kwargs=kwargs), originals
+
+
+def _holders(value: Any) -> tuple[Any, ...]:
+    return value, value.data if isinstance(value, UserDict) else getattr(value, "__dict__", None)
 
 
 def _stand_ins(
@@ -61,7 +59,8 @@ def _stand_ins(
 ) -> dict[int, torch.Tensor]:
     made = {}
     for tensor in tensors:
-        if not isinstance(tensor, nn.Parameter) and (own := make(tensor)) is not None:
+        is_wanted = id(tensor) not in made and not isinstance(tensor, nn.Parameter)
+        if is_wanted and (own := make(tensor)) is not None:
             vars(own).update(vars(tensor))
             if (is_leaf(tensor) or tensor.retains_grad) and own.device == tensor.device:
                 own.grad = tensor.grad
@@ -87,7 +86,3 @@ def _for_input(tensor: torch.Tensor, backward: bool, on_meta: bool) -> torch.Ten
 def _alias(tensor: torch.Tensor) -> torch.Tensor:
     with torch.enable_grad():
         return _Alias.apply(tensor, torch.empty(0, requires_grad=True))
-
-
-def _wrapped_dicts(values: list[Any]) -> set[int]:
-    return {id(value.data) for value in values if isinstance(value, UserDict)}

@@ -3,10 +3,12 @@
 import ctypes
 import functools
 import importlib
+import itertools
 import subprocess
 import sys
 import threading
 import time
+import typing
 import warnings
 from collections import UserDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -345,3 +347,18 @@ def test_a_tensor_is_copied_once_however_often_it_is_open_to_writes(trace, nothi
         trace(function, x, values=False)
     allocated = sum(max(event.self_cpu_memory_usage, 0) for event in p.events())
     assert x.max() == 1 and x.nbytes <= allocated <= 2.1 * x.nbytes
+
+
+def test_counters_that_cannot_be_turned_back(trace):
+    steps, left, kind = itertools.count(1, 2), iter(range(3)), typing.TypeVar("kind")
+    program = trace(lambda x: kind and x * next(steps) + next(left), torch.ones(1))
+    assert (program.fetches[0].summary.max, next(steps), next(left)) == (1, 1, 0)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_torchscript_may_optimise_its_graph_during_a_trace(trace):
+    layers = nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(), nn.Linear(4, 4)
+    model, x = nn.Sequential(*layers), torch.randn(5, 4)
+    model = torch.jit.trace(model, x, check_trace=False)
+    for _ in range(3):
+        assert trace(model, x).fetches[0].summary.max == pytest.approx(model(x).max().item())

@@ -155,3 +155,16 @@ def test_on_meta_a_model_can_branch_on_its_inputs_but_not_on_its_weights(trace):
         assert (program.ops[-1].type, program.fetches[0].shape) == (last, (rows, 2))
     with pytest.raises(nbviz.TraceError, match="depends on its weights"):
         nbviz.trace(model, (x, torch.ones(3), True))
+
+
+def test_a_function_may_use_a_model_on_meta_with_real_weights_or_without(trace):
+    models = [nn.Linear(4, 4) for _ in range(2)]
+    weights, _ = torch.func.stack_module_state(models)
+    frame, x = nn.Linear(4, 4, device="meta"), torch.ones(4)
+
+    def ensemble(x):
+        return torch.vmap(lambda own: torch.func.functional_call(frame, own, x))(weights)
+
+    assert trace(ensemble, x).fetches[0].summary.max == ensemble(x).max()
+    program = trace(lambda x: frame(x * 2), x, loss=torch.sum)
+    assert [op.type for op in program.ops] == ["mul", "linear", "sum"]
