@@ -125,3 +125,17 @@ def test_a_function_of_numpy_inputs_goes_to_the_framework_that_it_computes_with(
 
     assert nbviz.trace(lambda x: helper(x), (x,)).format == "PyTorch trace"
     assert nbviz.trace(lambda x: jnp.sin(x) * len(table), (x,)).format == "JAX"
+
+
+def test_a_log_keeps_what_jax_adds_to_it_but_no_tracer():
+    import jax.numpy as jnp
+
+    shapes, values = [], {"old": 1}
+
+    def function(x):
+        shapes.append(x.shape)
+        values["x"] = (x,)
+        return x + 1
+
+    nbviz.trace(function, jnp.ones(2))
+    assert (shapes, values) == ([(2,)], {"old": 1})

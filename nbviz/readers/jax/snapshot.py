@@ -5,12 +5,17 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+import jax
+
 from nbviz.readers.jax.compat import Ref
 from nbviz.readers.state.sealed import MEMOIZED
 from nbviz.readers.state.snapshot import Snapshot, Step
 
 
 class JaxSnapshot(Snapshot):
+    def __init__(self) -> None:
+        super().__init__(symbols=(jax.core.Tracer,))
+
     def steps_for(self, cls: type) -> list[Step]:
         if issubclass(cls, Ref):
             return [self._note_ref]  # Its attributes are buffers, which JAX manages.

@@ -104,7 +104,11 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
         # Called from here, the target may have any signature, and a layer's hooks run.
         return target(*args, **kwargs)
 
-    with Snapshot((paddle.nn.Layer,)) as snapshot, static_mode(pir=True), eager_ops_made_static():
+    with (
+        Snapshot((paddle.nn.Layer,), (paddle.pir.Value,)) as snapshot,
+        static_mode(pir=True),
+        eager_ops_made_static(),
+    ):
         # Conversion replaces `forward`, and runs the Python code of the layers.
         snapshot.note(target, args, kwargs)
         for layer in filter(_static_function, layers):

@@ -143,5 +143,13 @@ def replaced(value: Any, by_id: dict[int, Any]) -> Any:
     return value if _are_same(members, value) else getattr(value, "_make", type(value))(members)
 
 
+def holds(value: Any, classes: tuple[type, ...], depth: int = 8) -> bool:
+    """Whether a value is of these classes, or is a container with one in it."""
+    if not isinstance(value, (tuple, *CONTAINERS)):
+        return isinstance(value, classes)
+    members = value.values() if isinstance(value, dict) else value
+    return depth > 0 and any(holds(member, classes, depth - 1) for member in members)
+
+
 def _are_same(these: Collection[Any], those: Collection[Any]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))

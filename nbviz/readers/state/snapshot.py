@@ -63,13 +63,14 @@ class Snapshot(ExitStack):
     user's own code. A framework extends `steps_for` to note what its objects hide.
     """
 
-    def __init__(self, layers: tuple[type, ...] = (), *, leaves_logs: bool = False) -> None:
+    def __init__(self, layers: tuple[type, ...] = (), symbols: tuple[type, ...] = ()) -> None:
         """`layers` are the classes that models are made of, which are noted whatever they hold.
 
-        With `leaves_logs`, what the call adds to a list or dict that it never reads stays there.
+        What the call adds to a list or dict that it never reads is its output, and stays there.
+        That is, unless it has `symbols` in it, which mean nothing once the trace is over.
         """
         super().__init__()
-        self._layers, self._leaves_logs = layers, leaves_logs
+        self._layers, self._symbols = layers, symbols
         self.notes: list[str] = []
         """For the user: what was too large to note."""
         self.uncopied: list[np.ndarray[Any, Any]] = []
@@ -227,7 +228,7 @@ class Snapshot(ExitStack):
                 else holders.Entries(namespace, [name])
             )
             (value,) = holder.members
-            if self._leaves_logs and name in names.only_added_to and type(value) in _LOGS:
+            if name in names.only_added_to and type(value) in _LOGS:
                 self._note_log(value)
             else:
                 self._hold(holder)
@@ -238,13 +239,17 @@ class Snapshot(ExitStack):
             self._note_globals(module, unseen)
 
     def _note_builtin(self, method: BuiltinMethodType) -> None:
-        is_log = method.__name__ in code.ADDING and type(method.__self__) in _LOGS
-        if not (is_log and self._leaves_logs):
+        if method.__name__ in code.ADDING and type(method.__self__) in _LOGS:
+            self._note_log(method.__self__)
+        else:
             self.follow([method.__self__])
 
     def _note_log(self, log: Any) -> None:
         if isinstance(log, dict):
             self._holders.append(holders.Entries(log, log))
+        if self._symbols:
+            whole = holders.Container(log, dict if type(log) is defaultdict else type(log))
+            self.callback(lambda: holders.holds(log, self._symbols) and whole.fill(whole.members))
 
     def _note_module(self, module: ModuleType) -> None:
         if self._is_own(object.__getattribute__(module, "__dict__").get("__name__")):

@@ -21,7 +21,7 @@ COPIED_AHEAD = 64 * 2**20
 
 class TorchSnapshot(Snapshot):
     def __init__(self) -> None:
-        super().__init__((nn.Module, torch.optim.Optimizer, torch.Tensor), leaves_logs=True)
+        super().__init__((nn.Module, torch.optim.Optimizer, torch.Tensor))
         self.memory = Memory()
         self.tensors: list[torch.Tensor] = []
         self.modules: list[nn.Module] = []

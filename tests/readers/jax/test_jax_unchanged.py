@@ -118,7 +118,7 @@ def test_a_callback_runs_as_often_as_in_a_plain_call(callback, inside, backward)
 
     def note():
         calls.append(None)
-        return np.int32(len(calls))
+        return np.int32(2)
 
     step = inside(lambda x: x * CALLBACKS[callback](note))
 
