@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import traceback
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import jax
@@ -64,7 +64,11 @@ def trace_function(function: Any, call: Call) -> Program:
     if backward and getattr(loss if call.loss else output, "size", None) != 1:
         raise NbvizError(NEEDS_A_LOSS)
     _name_fetches(program, _paths("out", output) + _paths("loss", loss))
-    _run(program, [name for name, _ in inputs], arrays, call)
+    try:
+        _run(program, [name for name, _ in inputs], arrays, call)
+    finally:
+        with suppress(RuntimeError):  # It would repeat the error of any earlier callback.
+            jax.effects_barrier()  # No callback may run after the caller's state is put back.
     return program
 
 
