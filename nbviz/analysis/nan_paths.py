@@ -14,7 +14,6 @@ from nbviz.program import Block, Op, Program, Var
 Cells = Any
 """Where in a value a NaN is sought: a mask over the cells of its overview, or `True` for all."""
 
-_ALLOCATORS = {"empty", "empty2", "emptylike", "emptystrided", "newempty", "newemptystrided"}
 _COPIES = {"cast", "clone", "contiguous", "convertelementtype", "detach", "identity", "to"}
 _MIXING = ("diff", "glu", "indexadd", "max", "min", "quantize", "scatter")
 """Among elementwise ops and activations, these may move a NaN to other elements."""
@@ -60,7 +59,7 @@ class _Search:
     def through(self, block: Block) -> None:
         for op in reversed(block.ops):
             results = [v for v in op.output_vars if v in self._sought and v not in self._outside]
-            if results and family(op.type) not in _ALLOCATORS and not self._enter(op, results):
+            if results and not self._enter(op, results):
                 for result in results:
                     self._explain(op, result)
 

@@ -25,6 +25,7 @@ from nbviz.readers.trace_error import TraceError
 
 MAX_ATTRIBUTE_ITEMS = 64
 
+BLANK = "it holds uninitialised memory, or was computed from some"
 NEEDS_A_LOSS = (
     "backward=True needs a scalar output, or a function that makes a scalar from the output, "
     "such as loss=lambda out: out.sum()"
@@ -85,6 +86,14 @@ def with_mapping_spread(function: Callable[..., Any], call: Call) -> Call:
     if is_the_argument or signature.parameters.keys().isdisjoint(given):
         return call
     return dataclasses.replace(call, args=(), kwargs={**given, **call.kwargs})
+
+
+def note_blank_outputs(program: Program) -> None:
+    if blank := next((var for var in program.fetches if var.absent == BLANK), None):
+        program.notes.append(
+            f"{blank.name} depends on uninitialised memory, so in a plain call it may hold "
+            "anything, NaN included."
+        )
 
 
 def named_arguments(function: Callable[..., Any], call: Call) -> dict[str, Any]:

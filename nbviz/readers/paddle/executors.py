@@ -28,6 +28,7 @@ _CAUSE = re.compile(r"^\s*(?:\(\w+\) |\w+Error: )(.*?)(?=\(at |\Z)", re.DOTALL |
 _FLAGS = ["FLAGS_enable_pir_api", "FLAGS_enable_pir_in_executor"]
 # These would write over the user's checkpoints.
 SAVING_OPS = ("save", "save_combine")
+ALLOCATORS = ("empty", "empty_like")
 
 
 @contextmanager
@@ -106,6 +107,8 @@ class Executor(ABC):
         self.program = program
         self.weights = weights
         self.feeds = feeds
+        self.fill = 0.0
+        """What uninitialised memory is given, so that nothing left in it by others can show."""
 
     def run(self, stop: int, wanted: list[Var], shapes_only: bool = False) -> list[Any]:
         place = paddle.base.framework._get_paddle_place(paddle.get_device())
@@ -152,8 +155,20 @@ class LegacyExecutor(Executor):
                 # A fetch sees only the last value of a name, so earlier ones are copied aside.
                 if var in names and (shapes_only or last_write[var.name] is not var):
                     names[var] = _append_probe(block, var, shapes_only)
+        for each in desc.blocks:
+            _fill_allocations(each, self.fill)
         copy = paddle.base.framework.Program.parse_from_string(desc.SerializePartialToString())
         return copy, list(names.values())
+
+
+def _fill_allocations(block: Any, fill: float) -> None:
+    for at in reversed([at for at, op in enumerate(block.ops) if op.type in ALLOCATORS]):
+        names = block.ops[at].outputs[0].arguments
+        op = type(block.ops[at])(type="fill_any_like")
+        op.inputs.add(parameter="X", arguments=names)
+        op.outputs.add(parameter="Out", arguments=names)
+        op.attrs.add(name="value", type="FLOAT", f=fill)
+        block.ops.insert(at + 1, op)
 
 
 def _append_probe(block: Any, var: Var, shapes_only: bool) -> str:
@@ -199,4 +214,15 @@ class PirExecutor(Executor):
                         # Taken at once, since a later op may change the value in place.
                         paddle.pir.set_insertion_point_after(live)
                         probes[slot[0]] = probe(live.result(at))
+            self._fill_allocations(block)
         return copy, list(probes.values())
+
+    def _fill_allocations(self, block: Any) -> None:
+        for op in block.ops:
+            for body in op.blocks():
+                self._fill_allocations(body)
+            if op.name().removeprefix("pd_op.") in ALLOCATORS:
+                paddle.pir.set_insertion_point_after(op)
+                filled = paddle.full_like(fresh := op.result(0), self.fill)
+                fresh.replace_all_uses_with(filled)
+                filled.get_defining_op().operand(0).set_source(fresh)

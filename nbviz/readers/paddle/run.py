@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from nbviz.program import Op, Program, Var, has_feed_operators, has_fetch_operat
 from nbviz.readers import Call
 from nbviz.readers.files import running
 from nbviz.readers.paddle.executors import (
+    ALLOCATORS,
     SAVING_OPS,
     Executor,
     LegacyExecutor,
@@ -22,7 +24,7 @@ from nbviz.readers.paddle.executors import (
     to_array,
 )
 from nbviz.readers.paddle.legacy import FETCH_OPS
-from nbviz.readers.tracing import failure
+from nbviz.readers.tracing import BLANK, failure, note_blank_outputs
 
 _NO_VALUE = "Paddle computed no value for it in this run"
 # These only carry a shape, or scratch memory, to the gradient op.
@@ -54,6 +56,7 @@ def run(program: Program, call: Call, get_pir: Callable[[], Any] | None = None) 
                 raise NbvizError(f"Paddle cannot run {program.name}: {cause(error)}") from error
             _record(executor, ops[:at], recorder)
             raise failure(program, ops[at], RuntimeError(cause(error))) from error
+    note_blank_outputs(program)
     return program
 
 
@@ -103,17 +106,44 @@ def _record(executor: Executor, ops: list[Op], recorder: running.Recorder) -> No
                     recorder.explain([var], "it is not a tensor with values")
     place = {var: at for at, op in enumerate(ops) for var in op.output_vars}
     batches = _batches(executor, ops, wanted)
+    suspects = _after_allocators(ops) if recorder.values else set()
     for batch in batches:
         stop = len(ops) if batch is batches[-1] else place[batch[-1]] + 1
+        twins = _with_other_blanks(executor, stop, [var for var in batch if var in suspects])
         for var, tensor in zip(batch, executor.run(stop, batch), strict=True):
             array = to_array(tensor)
             if array is None:
                 recorder.explain([var], _NO_VALUE)
+            elif var in twins and twins[var] != array.tobytes():
+                var.shape, var.absent = array.shape, BLANK
             else:
                 recorder.keep(var, array)
     for op in ops:
         if op.type == "fetch":
             _pass_on(op)
+
+
+def _after_allocators(ops: list[Op]) -> set[Var]:
+    """The values that uninitialised memory could reach."""
+    reached: set[Var] = set()
+
+    def is_reached(op: Op) -> bool:
+        inner = (is_reached(each) for body in op.blocks for each in body.ops)
+        return op.type in ALLOCATORS or not reached.isdisjoint(op.input_vars) or any(inner)
+
+    for op in filter(is_reached, ops):
+        reached.update(op.output_vars)
+    return reached
+
+
+def _with_other_blanks(executor: Executor, stop: int, wanted: list[Var]) -> dict[Var, bytes]:
+    """A value that differs from this one of it depends on uninitialised memory."""
+    if not wanted:
+        return {}
+    other = copy.copy(executor)
+    other.fill = 1.0
+    arrays = zip(wanted, map(to_array, other.run(stop, wanted)), strict=True)
+    return {var: array.tobytes() for var, array in arrays if array is not None}
 
 
 def _pass_on(fetch: Op) -> None:

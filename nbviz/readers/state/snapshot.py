@@ -249,7 +249,11 @@ class Snapshot(ExitStack):
             self._holders.append(holders.Entries(log, log))
         if self._symbols:
             whole = holders.Container(log, dict if type(log) is defaultdict else type(log))
-            self.callback(lambda: holders.holds(log, self._symbols) and whole.fill(whole.members))
+            self.callback(self._drop_symbols, whole)
+
+    def _drop_symbols(self, log: Holder) -> None:
+        if holders.holds(log.owner, self._symbols):
+            log.fill(log.members)
 
     def _note_module(self, module: ModuleType) -> None:
         if self._is_own(object.__getattribute__(module, "__dict__").get("__name__")):

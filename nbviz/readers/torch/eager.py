@@ -23,12 +23,12 @@ from nbviz.readers.torch.settings import tracing_settings
 from nbviz.readers.torch.snapshot import TorchSnapshot
 from nbviz.readers.torch.sources import Sources
 from nbviz.readers.torch.stand_ins import with_stand_ins
-from nbviz.readers.torch.tracker import BLANK
 from nbviz.readers.tracing import (
     NEEDS_A_LOSS,
     callable_name,
     failure,
     named_arguments,
+    note_blank_outputs,
     wants_gradients,
     with_mapping_spread,
 )
@@ -120,11 +120,7 @@ def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:
         raise failure(program, op, error, hint=_hint(recorder, call, error)) from error
     _add_fetches(recorder, program, tensors_in(output, "out"))
     recorder.tracker.finish()
-    if blank := next((var for var in program.fetches if var.absent == BLANK), None):
-        program.notes.append(
-            f"{blank.name} depends on uninitialised memory, so in a plain call it may hold "
-            "anything, NaN included."
-        )
+    note_blank_outputs(program)
     if recorder.gradients is None:
         return
     loss = _scalar_loss(loss)

@@ -81,7 +81,10 @@ class Recorder:
             op.scope, op.location = self._scopes.locate(sys._getframe(1))
             targets = calls.overwritten(function, arguments)
             guard.keep_operands(self._snapshot, op.type, arguments, targets)
-            is_drawn = not self._scopes.place.is_sharding or self._reads_a_value(arguments)
+            place = self._scopes.place
+            is_drawn = not (place.is_sharding or place.is_importing) or self._reads_a_value(
+                arguments
+            )
             if is_drawn:
                 operands = self._add_arguments(op, arguments, isinstance(function, OpOverload))
         if not is_drawn:
@@ -100,7 +103,7 @@ class Recorder:
         self._failure = None
         if op.type == "add_" and "num_batches_tracked" in op.inputs:
             return result  # This would make every batch norm a group of two ops.
-        if op.type == "view_as" and self._scopes.place.is_sharding:
+        if op.type == "view_as" and place.is_sharding:
             self.tracker.bind(op.input_vars[0], result)  # It only gives FSDP a place for a hook.
             return result
         if "dropout" in op.type and not targets and id(result) in operands:

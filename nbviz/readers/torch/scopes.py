@@ -34,6 +34,7 @@ class _Place(NamedTuple):
     """The innermost frame that has a line worth showing."""
     is_sharding: bool = False
     """Whether FSDP is at its own work of gathering and freeing weights."""
+    is_importing: bool = False
 
 
 class Scopes:
@@ -88,9 +89,11 @@ class Scopes:
 
     def _enter(self, place: _Place, frame: FrameType) -> _Place:
         code = frame.f_code
-        scope, modules, shown, is_sharding = place
-        if code.co_filename.startswith(_HERE):
+        scope, modules, shown, is_sharding, is_importing = place
+        if is_importing or code.co_filename.startswith(_HERE):
             return place
+        if code.co_filename.startswith("<frozen importlib"):
+            return place._replace(is_importing=True)
         if not code.co_filename.startswith(_TORCH) or _stands_in(frame, shown):
             shown, is_sharding = frame, False
         is_sharding = is_sharding or code.co_filename.startswith(_SHARDING)

@@ -13,10 +13,9 @@ from nbviz.program import Op, Program, Role, Var
 from nbviz.readers.torch.blanks import Blanks
 from nbviz.readers.torch.memory import span_of
 from nbviz.readers.torch.variables import is_dense, new_var
-from nbviz.readers.tracing import Progress
+from nbviz.readers.tracing import BLANK, Progress
 from nbviz.tensors import summarize
 
-BLANK = "it holds uninitialised memory, or was computed from some"
 _OVERWRITTEN = "a loop wrote to this tensor again before it was used as a whole"
 _PIECEWISE = frozenset(
     """getitem index index_add_ index_copy_ index_fill_ index_put_ index_select narrow put_ scatter_

@@ -14,8 +14,8 @@ import torch
 @pytest.mark.slow
 @pytest.mark.parametrize("wrapper", ["ddp", "fsdp"])
 def test_training_goes_on_as_without_the_trace(wrapper, tmp_path):
-    if wrapper == "fsdp" and torch.__version__ < "2.6":
-        pytest.skip("FSDP2 runs on the CPU from torch 2.6 on")
+    if wrapper == "fsdp" and torch.__version__ < "2.8":
+        pytest.skip("the FSDP2 of this torch needs a GPU")
     script, env = Path(__file__).with_name("ranks.py"), os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     commands = [[sys.executable, "-P", script, rank, tmp_path, wrapper] for rank in "01"]
     ranks = [subprocess.Popen(command, env=env) for command in commands]

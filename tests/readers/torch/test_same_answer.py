@@ -10,7 +10,7 @@ from torch import nn
 
 import nbviz
 from nbviz.analysis import find_nan, op_cost
-from nbviz.readers.torch.tracker import BLANK
+from nbviz.readers.tracing import BLANK
 
 
 @pytest.mark.filterwarnings("ignore:.*nested tensors")
