@@ -1,5 +1,6 @@
 import { Camera, type Point, READABLE_SCALE, ZOOM_STEP } from "./camera";
 import type { Controls } from "./controls";
+import { crumbs } from "./crumbs";
 import { Details } from "./details";
 import { button, clamp, html, svg, withCommas } from "./dom";
 import { Drawing } from "./drawing";
@@ -18,8 +19,6 @@ import { Search } from "./search";
 import { TextPane } from "./text";
 import { toolbar } from "./toolbar";
 import { type Direction, type Trace, trace } from "./trace";
-
-const MOST_CRUMBS = 6;
 
 /** One graph on the page. Its state is a `View` and the camera. */
 export class Viewer implements Controls {
@@ -282,23 +281,8 @@ export class Viewer implements Controls {
   }
 
   private describeSelection(): void {
-    const { graph, geometry, selected } = this;
-    this.details.show(selected);
-    const isInside =
-      selected && selected.node !== geometry.top && graph.holds(geometry.top, selected.node);
-    const inFocus =
-      geometry.top === ROOT ? [] : [ROOT, ...graph.ancestors(geometry.top), geometry.top];
-    const below = isInside
-      ? graph.ancestors(selected.node).filter((node) => node > geometry.top)
-      : [];
-    const crumb = (node: number, act: () => void) =>
-      button(node === ROOT ? "◂ whole graph" : graph.scene.nodes[node].label, {}, act);
-    this.crumbs.replaceChildren(
-      ...inFocus.map((node) => crumb(node, () => this.focusOn(node))),
-      ...below
-        .slice(-MOST_CRUMBS)
-        .map((node) => crumb(node, () => this.go(graph.nodeTarget(node)))),
-    );
+    this.details.show(this.selected);
+    this.crumbs.replaceChildren(...crumbs(this, this.geometry.top, this.selected));
   }
 
   private redraw(animated = false): void {
