@@ -101,9 +101,8 @@ export class Viewer implements Controls {
     listenToKeys(this);
     keepFocus(this.element, surface);
     // JupyterLab would move the focus to the cell on a click.
-    for (const type of ["mousedown", "dblclick"]) {
+    for (const type of ["mousedown", "dblclick"])
       this.element.addEventListener(type, (event) => event.stopPropagation());
-    }
   }
 
   get link(): Link | undefined {
