@@ -81,10 +81,7 @@ class Recorder:
             op.scope, op.location = self._scopes.locate(sys._getframe(1))
             targets = calls.overwritten(function, arguments)
             guard.keep_operands(self._snapshot, op.type, arguments, targets)
-            place = self._scopes.place
-            is_drawn = not (place.is_sharding or place.is_importing) or self._reads_a_value(
-                arguments
-            )
+            is_drawn = self._is_drawn(arguments)
             if is_drawn:
                 operands = self._add_arguments(op, arguments, isinstance(function, OpOverload))
         if not is_drawn:
@@ -103,7 +100,7 @@ class Recorder:
         self._failure = None
         if op.type == "add_" and "num_batches_tracked" in op.inputs:
             return result  # This would make every batch norm a group of two ops.
-        if op.type == "view_as" and place.is_sharding:
+        if op.type == "view_as" and self._scopes.place.is_sharding:
             self.tracker.bind(op.input_vars[0], result)  # It only gives FSDP a place for a hook.
             return result
         if "dropout" in op.type and not targets and id(result) in operands:
@@ -112,15 +109,26 @@ class Recorder:
         made = [tensor for tensor in calls.flat_tensors(result) if id(tensor) not in operands]
         if self._keeps_values:
             self.tracker.blanks.update(function, args, kwargs, targets, made)
-        written = {id(tensor): tensor for tensor in targets}
-        with _unobserved():
-            for key, tensor in (written | {id(tensor): tensor for tensor in made}).items():
-                self.tracker.add_result(op, unwrapped(tensor), in_place=key in written)
+        self._add_results(op, targets, made)
         if compute is not None and self.recipes is not None:
             self.recipes.add_results(compute, op.output_vars)
         if op.outputs or (op.type in _TO_PYTHON and not isinstance(result, torch.Tensor)):
             self._block.add(op)
         return result
+
+    def _is_drawn(self, arguments: dict[str, Any]) -> bool:
+        """What FSDP or an import does is no part of the model, unless the data flows through it."""
+        place = self._scopes.place
+        if not (place.is_sharding or place.is_importing):
+            return True
+        known = map(self.tracker.var_of, calls.flat_tensors(list(arguments.values())))
+        return any(var is not None and var.role == "value" for var in known)
+
+    def _add_results(self, op: Op, targets: list[torch.Tensor], made: list[torch.Tensor]) -> None:
+        written = {id(tensor): tensor for tensor in targets}
+        with _unobserved():
+            for key, tensor in (written | {id(tensor): tensor for tensor in made}).items():
+                self.tracker.add_result(op, unwrapped(tensor), in_place=key in written)
 
     def _run_backward(self, op: Op, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The traced code's own backward pass is one op, whose results are the gradients."""
@@ -131,17 +139,12 @@ class Recorder:
         leaves = list({id(leaf): leaf for leaf in (*leaves, *self.sources.weights)}.values())
         before = [(leaf.grad, leaf.grad is not None and leaf.grad._version) for leaf in leaves]
         result = guard.backward_kept(self._snapshot, function, args, kwargs)
-        with _unobserved():
-            for leaf, (old, version) in zip(leaves, before, strict=True):
-                if (grad := leaf.grad) is not None and (
-                    grad is not old or grad._version != version
-                ):
-                    self.tracker.add_result(op, grad, in_place=grad is old)
+        for leaf, (old, version) in zip(leaves, before, strict=True):
+            if leaf.grad is not old and leaf.grad is not None:
+                self._add_results(op, [], [leaf.grad])
+            elif old is not None and old._version != version:
+                self._add_results(op, [old], [])
         return result
-
-    def _reads_a_value(self, arguments: dict[str, Any]) -> bool:
-        known = map(self.tracker.var_of, calls.flat_tensors(list(arguments.values())))
-        return any(var is not None and var.role == "value" for var in known)
 
     def _add_arguments(
         self, op: Op, arguments: dict[str, Any], is_compiled: bool
