@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from nbviz.analysis.contraction import chain_flops, einsum_flops
 from nbviz.analysis.kinds import Kind, family, is_gradient, op_kind
 from nbviz.program import Op, Var
-from nbviz.tensors.dtypes import dtype_named
 
 _FUSED_MATRICES = {"nativemultiheadattention": 2, "transformerencoderlayerfwd": 4}
 """How many weights PyTorch's fused ops take. A mask may follow them."""
@@ -49,16 +47,8 @@ def _activation_bytes(op: Op) -> int:
     total = 0
     for var in op.output_vars:
         if var.role == "value":
-            total += _size(var) * _itemsize(var.dtype)
+            total += _known(var.nbytes)
     return total
-
-
-@lru_cache(maxsize=256)
-def _itemsize(dtype: str | None) -> int:
-    numpy_dtype = dtype_named(dtype or "object")
-    if numpy_dtype.kind in "OSU":
-        raise _Unknown
-    return numpy_dtype.itemsize
 
 
 def _flops(op: Op) -> int:

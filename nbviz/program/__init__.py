@@ -3,7 +3,7 @@
 from nbviz.program.feed_fetch import FeedFetchError, has_feed_operators, has_fetch_operators
 from nbviz.program.model import Block, Op, Program
 from nbviz.program.text import page_text, page_texts
-from nbviz.program.var import Dim, Role, Var
+from nbviz.program.var import Dim, Role, Storage, Var
 
 __all__ = [
     "Block",
@@ -12,6 +12,7 @@ __all__ = [
     "Op",
     "Program",
     "Role",
+    "Storage",
     "Var",
     "has_feed_operators",
     "has_fetch_operators",

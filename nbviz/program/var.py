@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from nbviz.errors import NbvizError
 from nbviz.tensors import StoredArray, Summary, summarize
+from nbviz.tensors.dtypes import dtype_named
 
 if TYPE_CHECKING:
     from nbviz.program.model import Op
@@ -17,6 +20,17 @@ Dim = int | str | None
 Role = Literal["value", "parameter", "buffer", "constant", "holder"]
 """Only a `value` is drawn as an edge. Parameters, buffers and constants are rows in the ops that
 read them. A `holder` is bookkeeping, like Paddle's `feed` list, and is not drawn."""
+
+
+class Storage(NamedTuple):
+    """How a value is held, where that is not one `dtype` for each element of its `shape`."""
+
+    form: str
+    """For people: `int4 in blocks of 32`, `sparse COO`."""
+    nbytes: int
+    """With the indices and scales that are no `Var` of their own."""
+    entries: int | None = None
+    """How many elements a sparse value holds."""
 
 
 class Var:
@@ -33,6 +47,7 @@ class Var:
         "read",
         "role",
         "shape",
+        "storage",
     )
 
     def __init__(
@@ -57,6 +72,8 @@ class Var:
         """Why there are no values, where a user would expect some."""
         self.origin = origin
         """The reader's own record of this value."""
+        self.storage: Storage | None = None
+        """Set for a packed, quantised or sparse value, whose `shape` stays the logical one."""
         self.producer: Op | None = None
         self.grad_summary: Summary | None = None
         self._summary: Summary | None = None
@@ -100,6 +117,14 @@ class Var:
             size *= dim
         return size
 
+    @property
+    def nbytes(self) -> int | None:
+        """The bytes that the value takes as it is stored, if they are known."""
+        if self.storage is not None:
+            return self.storage.nbytes
+        size, bits = self.size, element_bits(self.dtype)
+        return None if size is None or bits is None else (size * bits + 7) // 8
+
     def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
         """The text that Paddle's method of this name gives."""
         from nbviz.program.text import to_string
@@ -108,3 +133,15 @@ class Var:
 
     def __repr__(self) -> str:
         return f"Var({self.name!r}, shape={self.shape}, dtype={self.dtype!r})"
+
+
+@lru_cache(maxsize=256)
+def element_bits(dtype: str | None) -> int | None:
+    """Elements of under a byte share their bytes, though numpy gives each its own."""
+    if narrow := re.fullmatch(r"(?:u?int|float)([1246])(?:_e\dm\d[a-z]*)?", dtype or ""):
+        return int(narrow[1])
+    try:
+        numpy_dtype = dtype_named(dtype or "object")
+    except TypeError:
+        return None
+    return None if numpy_dtype.kind in "OSU" else 8 * numpy_dtype.itemsize
