@@ -1,0 +1,69 @@
+"""A scene as text that is short enough to review in a diff. It holds no parameter or FLOP count."""
+
+from itertools import groupby
+
+from nbviz.scene import View
+
+LEGEND = "▾ open  ▸ closed  ×copies  [ops]  op@module  (input or output)  ←stub"
+LONGEST_RUN = 9
+
+
+def describe(scene):
+    opened = View.first(scene).opened(scene)
+    lines = [LEGEND, "", "FIRST VIEW", *_first_view(scene, scene.root, opened)]
+    lines += ["", "OUTLINE", *_outline(scene, scene.root, {})]
+    return "\n".join(lines) + "\n"
+
+
+def _first_view(scene, parent, opened):
+    for node in parent.children:
+        if node in opened:
+            yield f"▾ {_title(scene, node)}"
+            yield from _indented(_first_view(scene, node, opened))
+        else:
+            yield f"{'▸' if node.children else ' '} {_title(scene, node)}"
+
+
+def _outline(scene, parent, told):
+    """A line for each group and each run of ops. What a group holds is told only once."""
+    for is_group, members in groupby(parent.children, lambda node: bool(node.children)):
+        if not is_group:
+            yield _run(scene, list(members))
+            continue
+        for node in members:
+            title, content = _title(scene, node), _content(scene, node)
+            if node.form in ("shapes", "rest") or node.holds_pills:
+                yield title
+            elif not any(child.children for child in node.children):
+                yield f"{title}: {_run(scene, node.children)}"
+            elif content in told:
+                yield f"{title}, like {told[content]}"
+            else:
+                told[content] = node.label
+                yield title
+                yield from _indented(_outline(scene, node, told))
+
+
+def _content(scene, node):
+    return tuple(_content(scene, child) for child in node.children) or node.label
+
+
+def _run(scene, leaves):
+    titles = [_title(scene, leaf) for leaf in leaves]
+    if len(titles) > LONGEST_RUN:
+        titles[4:-3] = [f"… {len(titles) - 7} more …"]
+    return ", ".join(titles)
+
+
+def _title(scene, node):
+    if node.children:
+        title = f"{node.label}{f' ×{node.copies}' if node.copies else ''} [{node.size}]"
+    elif node.holds_pills:
+        title = f"({node.label})"
+    else:
+        title = f"{node.label}@{node.module}" if node.module else node.label
+    return title + "".join(f" ←{text}" for text, _ in scene.boxes[node].stubs)
+
+
+def _indented(lines):
+    return (f"  {line}" for line in lines)
