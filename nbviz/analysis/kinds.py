@@ -1,11 +1,12 @@
-"""The one table of op kinds, for Paddle, ONNX, PyTorch and JAX."""
+"""What sort of work an op does, whatever its format calls it."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
+from nbviz.analysis.op_tables import KIND_OF
 from nbviz.program import Op
 
 Kind = Literal[
@@ -16,6 +17,8 @@ Kind = Literal[
     "norm",
     "activation",
     "pool",
+    "resample",
+    "fft",
     "embedding",
     "elementwise",
     "reduce",
@@ -25,103 +28,6 @@ Kind = Literal[
     "optimizer",
     "other",
 ]
-
-# Names are spelled as `family` returns them: `Conv2D`, `conv3d` and `conv_` are all `conv`.
-_NAMES: dict[Kind, str] = {
-    "linear": """
-        addbmm addmm addmv baddbmm bilinear bmm chainmatmul dot dotgeneral einsum fc fusedgemm
-        fusedgemmepilogue fusedmatmul gemm groupedmatmul groupedmm inner intmm linalgmatmul
-        linalgmatrixpower linalgmultidot linear matmul matmulinteger matmulnbits matrixpower mm
-        multidot mv qlinearmatmul rmatmul scaledmm tensordot vdot""",
-    "conv": """
-        conv convgeneraldilated convinteger convolution convtranspose deformableconv deformconv
-        depthwiseconv depthwiseconvtranspose fusedconv qlinearconv""",
-    "attention": """
-        attention dotproductattention flashattn flexattention fusedattention
-        groupqueryattention linearattention multiheadattention multiheadattentionforward
-        multiheadmatmul nativemultiheadattention scaleddotproductattention
-        scaleddotproductcudnnattention scaleddotproductefficientattention
-        scaleddotproductflashattention scaleddotproductflashattentionforcpu
-        transformerencoderlayerfwd""",
-    "recurrent": """
-        cudnnlstm gru grucell gruunit lstm lstmcell lstmunit mkldnnrnnlayer rnn rnnrelu
-        rnnrelucell rnntanh rnntanhcell""",
-    "norm": """
-        affinechannel batchnorm batchnormalization groupnorm groupnormalization instancenorm
-        instancenormalization layernorm layernormalization localresponsenorm lpnormalization
-        lrn meanvariancenormalization nativebatchnorm nativebatchnormlegit
-        nativebatchnormlegitfunctional nativebatchnormlegitnotraining nativegroupnorm
-        nativelayernorm normalize rmsnorm rmsnormalization simplifiedlayernormalization
-        skiplayernormalization syncbatchnorm weightnorm""",
-    "activation": """
-        biasgelu brelu celu elu fastgelu geglu gelu glu gumbelsoftmax hardmax hardshrink
-        hardsigmoid hardswish hardtanh leakyrelu logistic logsigmoid logsoftmax maxout mish
-        prelu quickgelu relu relu6 rrelu safesoftmax selu shrink sigmoid silu softmax softmin
-        softplus softshrink softsign swiglu swish tanh tanhshrink threshold thresholdedrelu""",
-    "pool": """
-        adaptiveavgpool adaptivemaxpool averagepool avgpool globalaveragepool globallppool
-        globalmaxpool lppool maxpool maxpoolwithindex maxpoolwithindices maxroipool pool
-        reducewindow reducewindowmax reducewindowmin reducewindowsum roialign roipool
-        sequencepool""",
-    "embedding": "embedding embeddingbag embedlayernormalization lookuptable",
-    "elementwise": """
-        abs acos acosh add addany addcdiv addcmul addn alphadropout and asin asinh atan atan2
-        atanh bitshift bitwiseand bitwisenot bitwiseor bitwisexor cbrt ceil clamp clampmax
-        clampmin clip cos cosh dequantizelinear diff digamma div divide dropout
-        dynamicquantizelinear elementwiseadd elementwisediv elementwisefloordiv elementwisemax
-        elementwisemin elementwisemod elementwisemul elementwisepow elementwisesub eq equal erf
-        erfc erfinv exp exp2 expm1 fakedequantizemaxabs fakequantizeabsmax
-        fakequantizemovingaverageabsmax fakequantizerangeabsmax floor floordiv floordivide fmod
-        ge greater greaterequal greaterorequal greaterthan gt increment indexadd integerpow
-        invert isfinite isinf isnan le lerp less lessequal lessorequal lessthan lgamma log
-        log10 log1p log2 logaddexp logicaland logicalnot logicalor logicalxor logit lshift lt
-        maskedfill maximum minimum mod mul multiply nantonum nativedropout ne neg negative not
-        notequal or polar pow quantizelinear rdiv reciprocal rem remainder rfloordiv rmod round
-        rpow rshift rsqrt rsub scale scatteradd scatterreduce selectn shiftleft
-        shiftrightarithmetic shiftrightlogical sign sin sinh sqrt square sub subtract tan
-        truedivide trunc where xlogy xor""",
-    "reduce": """
-        all amax amin any argmax argmin argsort bincount countnonzero cumlogsumexp cummax
-        cummin cumprod cumsum frobeniusnorm histc isalltrue linalgnorm linalgvectornorm
-        logcumsumexp logsumexp max mean min nanmean nansum norm pnorm prod reduceall reduceand
-        reduceany reducel1 reducel2 reducelogsum reducelogsumexp reducemax reducemean reducemin
-        reduceor reduceprod reducesum reducesumsquare sort std stdmean sum topk var varmean""",
-    "shape": """
-        alias arange arraylength arrayread arraytotensor arraywrite asserttensormetadata assign
-        assignout assignvalue asstrided astensor bfloat16 bitcast bitcastconverttype bool
-        broadcastindim broadcasttensors broadcastto cast castlike cat chunk clone combine
-        concat concatenate concatfromsequence constant constantofshape constantpadnd contiguous
-        convertelementtype copy cpu createarray cuda data depthtospace detach deviceput
-        diagonal double dynamicslice dynamicupdateslice empty emptylike emptystrided expand
-        expandas eye eyelike feed fetch fill fillanylike fillconstant fillconstantbatchsizelike
-        fillzeroslike flatten flatten2 flattencontiguousrange flip float full fullbatchsizelike
-        fullintarray fulllike fullwithtensor gather gatherelements gathernd getitem half hstack
-        identity imag index indexcopy indexput indexselect int iota item liftfreshcopy
-        lodarraylength lodreset long maskedscatter maskedselect meshgrid movedim mt narrow
-        nestedtensorfrommask topaddedtensor
-        newempty newfull newones newtensor newzeros nonzero numel onehot ones oneslike
-        packpaddedsequence pad padpackedsequence parameter permute pixelshuffle pixelunshuffle
-        range readfromarray real repeat repeatinterleave reshape reshape2 reshapeas rev roll
-        scalartensor scatter scatterelements scatternd select selectscatter sequenceat
-        sequenceconstruct sequenceempty sequenceinsert setitem setvalue shadowoutput shape
-        shape64 sharedata shufflechannel size slice slicescatter spacetodepth split
-        splittosequence splitwithnum splitwithsizes squeeze squeeze2 stack stopgradient
-        stridedslice swapaxes symsize t take takealongaxis takealongdim tensor
-        tensorarraytotensor tensorsplit tile to tocopy tolist transpose transpose2 tril trilu
-        triu type typeas unbind unflatten unfold unsafeview unsqueeze unsqueeze2 unstack view
-        viewas viewascomplex viewasreal vstack writeback writetoarray zero zeros zeroslike""",
-    "control": """
-        cond conditionalblock if loop recurrent scan selectinput selectoutput while whileloop
-        yield""",
-    "loss": """
-        binarycrossentropy binarycrossentropywithlogits crossentropy crossentropy2
-        crossentropywithsoftmax kldiv linearchaincrf sigmoidcrossentropywithlogits
-        softmaxwithcrossentropy squareerrorcost warpctc""",
-    "optimizer": """
-        adadelta adagrad adam adamax adamw ftrl lamb larsmomentum mergedadam mergedmomentum
-        momentum nadam radam rmsprop sgd""",
-}
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 
 _GRADIENT = re.compile(r"(_grad|_backward|Backward\d*)$")
 _DECORATION = re.compile(r"_v\d$|[123]d|[_-]")
@@ -141,7 +47,7 @@ def is_gradient(op_type: str) -> bool:
 @lru_cache(maxsize=4096)
 def _kind_of_type(op_type: str) -> Kind:
     name = family(_GRADIENT.sub("", op_type))
-    return _KINDS.get(name, "loss" if name.endswith("loss") else "other")
+    return cast(Kind, KIND_OF.get(name, "loss" if name.endswith("loss") else "other"))
 
 
 def op_kind(op: Op) -> Kind:

@@ -31,6 +31,8 @@ class Storage(NamedTuple):
     """With the indices and scales that are no `Var` of their own."""
     entries: int | None = None
     """How many elements a sparse value holds."""
+    members: tuple[tuple[int, ...], ...] | None = None
+    """The shape of each member of a nested value."""
 
 
 class Var:

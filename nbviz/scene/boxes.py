@@ -27,6 +27,8 @@ KIND_COLOURS = {
     "norm": "#3a9e62",
     "activation": "#e07f2a",
     "pool": "#8f9e2a",
+    "resample": "#2aa58f",
+    "fft": "#6f8fe8",
     "embedding": "#d0578a",
     "elementwise": "#97a1b0",
     "reduce": "#a8794e",

@@ -1,9 +1,11 @@
-import collections
+import typing
 
 import pytest
 
 import nbviz
-from nbviz.analysis import kinds, op_kind
+from nbviz.analysis import kinds, op_kind, op_tables
+from nbviz.analysis.cost.flops import RULES
+from nbviz.analysis.op_tables import COST_RULE_OF as RULE_OF
 from nbviz.program import Op, Var
 
 SPELLINGS = {
@@ -14,6 +16,8 @@ SPELLINGS = {
     "norm": "batch_norm_ BatchNormalization BatchNorm2d native_layer_norm rms_norm",
     "activation": "relu_ Relu relu6 hard_swish logistic _softmax",
     "pool": "pool2d MaxPool adaptive_avg_pool2d reduce_window_max",
+    "resample": "interpolate Resize nearest_interp_v2 upsample_bilinear2d grid_sample",
+    "fft": "fft fft_rfft2 fft_r2c DFT stft",
     "embedding": "lookup_table_v2 embedding",
     "elementwise": "elementwise_add Add add_ mul Mul Max scale select_n scatter_add_ scatter-add",
     "reduce": "reduce_mean ReduceMean mean reduce_sum",
@@ -31,9 +35,17 @@ def test_every_frameworks_spelling(kind):
     assert {name: op_kind(Op(name)) for name in names} == dict.fromkeys(names, kind)
 
 
-def test_the_table_has_each_name_once_and_in_the_form_that_is_looked_up():
-    names = collections.Counter(" ".join(kinds._NAMES.values()).split())
-    assert [name for name, count in names.items() if count > 1 or kinds.family(name) != name] == []
+def test_formats_agree_on_a_name_and_spell_it_as_it_is_looked_up():
+    for table in op_tables.TABLES:
+        for listed, merged in [(table.KINDS, op_tables.KIND_OF), (table.COSTS, RULE_OF)]:
+            for key, names in listed.items():
+                assert {merged[kinds.family(name)] for name in names.split()} == {key}
+    assert set(op_tables.KIND_OF.values()) == set(typing.get_args(kinds.Kind)) - {"other"}
+
+
+def test_each_cost_rule_is_one_of_its_ops_kind():
+    strays = {name for name, rule in RULE_OF.items() if rule not in RULES[op_tables.KIND_OF[name]]}
+    assert strays == {"mul"}  # A product only in Paddle's oldest programs
 
 
 def test_names_that_mean_different_things():
@@ -50,5 +62,5 @@ def test_names_that_mean_different_things():
 def test_published_paddle_programs_have_few_ops_of_no_kind(corpus):
     folders = [folder for folder in corpus.iterdir() if folder.is_dir()]
     types = {op.type for f in folders for op in nbviz.load(f).ops if op_kind(op) == "other"}
-    detection = {"prior_box", "box_coder", "multiclass_nms", "nearest_interp", "nearest_interp_v2"}
+    detection = {"prior_box", "box_coder", "multiclass_nms"}
     assert types == {*detection, "crf_decoding", "gap"}
