@@ -136,14 +136,12 @@ def main(
     if report or len(files) > 1 or any(is_tensor_file(Path(file)) for file in files):
         _write_report(sources, target, drawing)
     else:
-        from nbviz.readers import load
-
         name = files[0] if files else "example"
         with progress(2) as begin:
             begin(f"Reading {name}")
-            program = load(sources[0])
+            program = _load(sources[0], drawing["values"])
             begin(f"Drawing {name}")
-            _write_graph(program, target, **drawing)
+            _write_graph(program, target, drawing)
     click.echo(target.path)
 
 
@@ -156,7 +154,6 @@ def main(
 def diff(before: str, after: str, output: str | None, report: bool, **drawing: Any) -> None:
     """Compare two models. Without -o, print what changed."""
     from nbviz.analysis.diff import diff as compare
-    from nbviz.readers import load
     from nbviz.scene.still import printable
 
     if output is None:
@@ -166,35 +163,25 @@ def diff(before: str, after: str, output: str | None, report: bool, **drawing: A
         programs = []
         for file in (before, after):
             begin(f"Reading {file}")
-            programs.append(load(file))
+            programs.append(_load(file, drawing["values"]))
         begin("Comparing")
         found = compare(*programs)
         begin("Drawing")
         if target and report:
             _write_report([found], target, drawing)
         elif target:
-            _write_graph(found, target, **drawing)
+            _write_graph(found, target, drawing)
     if target:
         click.echo(target.path)
     else:
-        click.echo("\n".join(map(printable, _diff_text(found, drawing["values"]).split("\n"))))
+        click.echo("\n".join(map(printable, found.to_string().split("\n"))))
 
 
-def _diff_text(found: Diff, values: bool) -> str:
-    from nbviz.analysis.diff.text import fact_text
-    from nbviz.program.withheld import shown_facts
+def _load(source: object, values: bool) -> Program:
+    from nbviz.program import redacted
+    from nbviz.readers import load
 
-    text = found.to_string()
-    groups = [(op.type, change.facts) for op, change in found.changes.items()]
-    swaps = {
-        fact_text(fact): fact_text(shown)
-        for op_type, facts in (*groups, ("", found.interface))
-        for fact, shown in zip(facts, shown_facts(facts, op_type, values=values), strict=True)
-        if fact != shown
-    }
-    for fact in sorted(swaps, key=len, reverse=True):  # One may be the start of another.
-        text = text.replace(fact, swaps[fact])
-    return text
+    return load(source) if values else redacted(load(source))
 
 
 def _refuse(what: str, *names: str) -> None:
@@ -218,18 +205,13 @@ def _named(output: str) -> _Target:
 
 def _text_form(source: Path | Program, details: bool, *, values: bool) -> str:
     from nbviz.display.sources import is_tensor_file
-    from nbviz.program import page_text
-    from nbviz.readers import load
     from nbviz.tensors import tensor
 
     if isinstance(source, Path) and is_tensor_file(source):
         if not values:
             raise NbvizError("--no-values does not apply to the text form of tensors")
         return repr(tensor(source))
-    program = load(source)
-    return (
-        program.to_string(False, details) if values else page_text(program, details, values=False)
-    )
+    return _load(source, values).to_string(False, details)
 
 
 def _write_report(items: Sequence[object], target: _Target, drawing: dict[str, Any]) -> None:
@@ -242,15 +224,13 @@ def _write_report(items: Sequence[object], target: _Target, drawing: dict[str, A
     target.write_page(report_html(items, drawing["title"], drawing["values"]))
 
 
-def _write_graph(
-    source: Program | Diff, target: _Target, depth: int | None, card_budget: int | None, **look: Any
-) -> None:
+def _write_graph(source: Program | Diff, target: _Target, drawing: dict[str, Any]) -> None:
     from nbviz.display.export import write_picture
     from nbviz.display.markup import page_html
     from nbviz.display.sources import Graph
 
-    graph = Graph(source, **look)
+    graph, depth = Graph(source, drawing["title"], drawing["color_by"]), drawing["depth"]
     if target.path.suffix.lower() in PAGE_SUFFIXES:
-        target.write_page(page_html(*graph.arrange(depth), card_budget))
+        target.write_page(page_html(*graph.arrange(depth), drawing["card_budget"]))
     else:
         write_picture(graph, target.path, depth)

@@ -71,6 +71,26 @@ class Options:
         selected = self.selected or start.selected
         return replace(view, selected=selected, expanded=start.revealing(scene, selected).expanded)
 
+    def carried_over(self, view: View, opened_at_first: set[str], old: Scene, new: Scene) -> View:
+        """The user's own choices in `view`, without those that the values of `old` made.
+
+        A graph opens on its first NaN, which the selection and the open groups would give away.
+        """
+        is_chosen = old.finding is None or view.selected != old.finding.id or self.selected
+        has_op = any(op.id == view.selected for op in new.program.ops)
+        selected = view.selected if is_chosen and has_op else None
+        focus = view.focus if view.focus in new.groups else None
+        start = replace(self, selected=selected, focus=focus).view(new)
+        opened = [name for name in view.expanded if name not in opened_at_first]
+        closed = opened_at_first.difference(view.expanded)
+        expanded = dict.fromkeys([*start.expanded, *opened])
+        return View(
+            start.selected,
+            [name for name in expanded if name in new.groups and name not in closed],
+            "kind" if view.color_by in ("range", "gradient") else view.color_by,
+            focus,
+        )
+
     def _css_height(self) -> str:
         length = _LENGTH.fullmatch(str(self.height))
         if not length or not float(length[1]):

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
 
-from nbviz.analysis.diff import Diff
-from nbviz.program import Program
+from nbviz.analysis.diff import Diff, diff
+from nbviz.program import Program, redacted
 from nbviz.readers import is_program, load
 from nbviz.scene import Scene, View
-from nbviz.scene.overlays import ColorBy
 from nbviz.scene.still import to_depth
 
 if TYPE_CHECKING:
@@ -23,33 +23,32 @@ TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors")
 @dataclass(frozen=True)
 class Graph:
     source: Program | Diff
-    values: bool = True
     title: str | None = None
-    color_by: ColorBy = "kind"
-    view: View | None = None
-    """Without one, the graph has the first view."""
+    color_by: str = "kind"
+    view: Callable[[Scene], View] | None = None
+    """Without one, the graph has the first view, in the colours of `color_by`."""
 
     def arrange(self, depth: int | None = None) -> tuple[Scene, View]:
-        scene = Scene(self.source, title=self.title, values=self.values)
-        color_by = self.color_by
-        if not self.values and color_by in ("range", "gradient"):
-            color_by = "kind"
-        view = replace(self.view or View.first(scene), color_by=color_by)
+        scene = Scene(self.source, title=self.title)
+        view = self.view(scene) if self.view else replace(View.first(scene), color_by=self.color_by)
         return scene, view if depth is None else to_depth(scene, view, depth)
 
 
 def graph_of(source: object, *, values: bool) -> Graph:
-    """A widget that was made without values stays without them."""
     if _is_widget(source):
-        scene, view = source.scene, source.view
-        return Graph(
-            drawable(scene.source), values and scene.values, scene.title, view.color_by, view
-        )
-    return Graph(drawable(source), values)
+        scene = source.scene
+        return Graph(drawable(scene.source, values=values), scene.title, view=source.view_of)
+    return Graph(drawable(source, values=values))
 
 
-def drawable(source: object) -> Program | Diff:
-    return source if isinstance(source, Diff) else load(source)
+def drawable(source: object, *, values: bool) -> Program | Diff:
+    """The way into every output. Nothing past it knows whether there were values."""
+    if not isinstance(source, Diff):
+        return load(source) if values else redacted(load(source))
+    if values or (source.before.is_redacted and source.after.is_redacted):
+        return source
+    # Values decide which ops are paired and which are marked, so the sides are compared afresh.
+    return diff(redacted(source.before), redacted(source.after))
 
 
 def is_tensor_file(path: Path) -> bool:

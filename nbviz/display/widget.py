@@ -44,9 +44,10 @@ class GraphWidget(LooseWidget):
 
     def __init__(self, source: object, **options: Any) -> None:
         self._options = given = Options.checked(options)
-        self._scene = Scene(drawable(source), title=given.title, values=bool(given.values))
+        self._scene = Scene(drawable(source, values=bool(given.values)), title=given.title)
         self._own_numbers = given.color_by
         view, key = given.view(self._scene), uuid.uuid4().hex
+        self._opened_at_first = set(view.expanded)
         # With the comm's id as the key, the viewer can tell whether the kernel still has it.
         super().__init__(
             model_id=key, _key=key, _colouring=view.colouring(self._scene), **vars(view)
@@ -82,6 +83,12 @@ class GraphWidget(LooseWidget):
     @property
     def view(self) -> View:
         return View(self.selected, self.expanded, self.color_by, self.focus)
+
+    def view_of(self, scene: Scene) -> View:
+        """This view, for another scene of the same source or of its redacted copy."""
+        if scene.source is self._scene.source:
+            return self.view
+        return self._options.carried_over(self.view, self._opened_at_first, self._scene, scene)
 
     def to_html(self) -> str:
         """A whole page of the current view, which needs no network and no Python."""

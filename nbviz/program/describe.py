@@ -52,7 +52,7 @@ def describe_var(var: Var) -> Any:
     return desc
 
 
-def describe_op(op: Op, values: bool) -> Any:
+def describe_op(op: Op) -> Any:
     """An `OpDesc` for an op that was not read from one."""
     desc = OpDesc(type=op.type)
     for slots, described in ((op.inputs, desc.inputs), (op.outputs, desc.outputs)):
@@ -64,11 +64,11 @@ def describe_op(op: Op, values: bool) -> Any:
     if op.scope:
         attrs.setdefault("op_namescope", f"/{'/'.join(op.scope)}/")
     for name, value in attrs.items():
-        desc.attrs.add(name=str(name), **_attr_fields(value, values))
+        desc.attrs.add(name=str(name), **_attr_fields(value))
     return desc
 
 
-def _attr_fields(value: Any, values: bool) -> dict[str, Any]:
+def _attr_fields(value: Any) -> dict[str, Any]:
     many = isinstance(value, list | tuple)
     members = list(value) if many else [value]
     kinds = set(map(type, members))
@@ -83,18 +83,18 @@ def _attr_fields(value: Any, values: bool) -> dict[str, Any]:
     elif kinds == {Block}:
         choices, members = ("BLOCK", "block_idx", "blocks_idx"), [block.idx for block in members]
     else:
-        choices, members = ("STRING", "s", "strings"), [_text(each, values) for each in members]
+        choices, members = ("STRING", "s", "strings"), [_text(each) for each in members]
     kind, one_field, list_field = choices
     return (
         {"type": f"{kind}S", list_field: members} if many else {"type": kind, one_field: members[0]}
     )
 
 
-def _text(value: Any, values: bool) -> str:
+def _text(value: Any) -> str:
     if not isinstance(value, Var):
         return str(value)
     text = f"{value.dtype or 'tensor'}{_shape_text(value)}"
-    if values and value.read and value.size is not None and value.size <= MAX_PRINTED_ELEMENTS:
+    if value.read and value.size is not None and value.size <= MAX_PRINTED_ELEMENTS:
         try:
             array = value.read()
         except NbvizError:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from nbviz.errors import NbvizError
 from nbviz.program.builder import listed
 from nbviz.program.model import Block, Op
+from nbviz.program.shareable import Shareable
 
 
 class FeedFetchError(NbvizError):
@@ -79,13 +80,13 @@ def in_column_order(ops: list[Op]) -> list[Op]:
     for op in ops:
         col = _column(op)
         if not (op.output_vars if op.type == "feed" else op.input_vars):
-            op.problem = f"This {op.type} op has no variable."
+            op.problem = Shareable(f"This {op.type} op has no variable.")
         elif col < 0:
-            op.problem = f"This {op.type} op has no valid col."
+            op.problem = Shareable(f"This {op.type} op has no valid col.")
         elif columns[col] > 1:
-            op.problem = f"{columns[col]} {op.type} ops have col {col}."
+            op.problem = Shareable(f"{columns[col]} {op.type} ops have col {col}.")
         elif col > 0 and col - 1 not in columns:
-            op.problem = f"This {op.type} op has col {col}, but none has col {col - 1}."
+            op.problem = Shareable(f"This {op.type} op has col {col}, but none has col {col - 1}.")
     return sorted(ops, key=_column)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbviz.errors import InvalidProgramError, NbvizError
 from nbviz.program.builder import (
@@ -22,6 +22,13 @@ from nbviz.program.var import Role, Var
 
 if TYPE_CHECKING:
     import graphviz
+
+
+class Failure(NamedTuple):
+    """What is known of an exception apart from its message, which may quote data."""
+
+    error_type: str
+    hint: str = ""
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -42,6 +49,8 @@ class Op:
     """Where the op was written, as `file.py:12`."""
     problem: str | None = None
     """What is wrong with the op. The viewer draws it in red with this message."""
+    failure: Failure | None = None
+    """Set if the problem is that running the op raised."""
     forward: Op | None = None
     """For a gradient op, the op that it differentiates."""
     nan_in_backward: bool = False
@@ -180,6 +189,8 @@ class Program:
         """The class of the module at a scope, where the source tells."""
         self.notes: list[str] = []
         """What the viewer should tell the user about the program as a whole."""
+        self.is_redacted = False
+        """Whether it was made with `values=False`, and so holds nothing of the data."""
         self.origin: Any = None
         """The reader's own record of this program."""
         self.runner: Callable[[Any], Program] | None = None

@@ -20,7 +20,6 @@ from nbviz.program.describe import (
 from nbviz.program.model import Block, Op, Program
 from nbviz.program.privacy import without_folder
 from nbviz.program.var import Var
-from nbviz.program.withheld import withheld_attrs
 
 _LINE_START = re.compile(r"\n(?=.)")
 
@@ -42,14 +41,14 @@ def to_string(item: Program | Block | Op | Var, throw_on_error: bool, with_detai
     return _Printer(throw_on_error, with_details).text(item)
 
 
-def page_text(item: Program | Op, with_details: bool, *, values: bool = True) -> str:
+def page_text(item: Program | Op, with_details: bool) -> str:
     """`to_string` for a page: call stacks cut to `file.py:12`, no folders, no large tensors."""
-    return _Printer(False, with_details, for_page=True, values=values).text(item)
+    return _Printer(False, with_details, for_page=True).text(item)
 
 
-def page_texts(items: Iterable[Program | Op], *, values: bool) -> list[tuple[str, str]]:
+def page_texts(items: Iterable[Program | Op]) -> list[tuple[str, str]]:
     """`page_text` of each, without and with details, describing every op only once."""
-    plain = _Printer(False, False, for_page=True, values=values)
+    plain = _Printer(False, False, for_page=True)
     detailed = replace(plain, with_details=True)
     return [(plain.text(item), detailed.text(item)) for item in items]
 
@@ -59,7 +58,6 @@ class _Printer:
     throw_on_error: bool
     with_details: bool
     for_page: bool = False
-    values: bool = True
     descs: dict[Op | Var, Any] = field(default_factory=dict)
     messages: dict[Op | Var, str] = field(default_factory=dict)
 
@@ -126,20 +124,17 @@ class _Printer:
         return self.messages[item]
 
     def op_desc(self, op: Op, origin: Any) -> Any:
-        described = origin if isinstance(origin, OpDesc) else describe_op(op, self.values)
+        described = origin if isinstance(origin, OpDesc) else describe_op(op)
         if not self.for_page:
             return described
         desc = OpDesc()
         desc.CopyFrom(described)
-        withheld = {} if self.values else withheld_attrs(op)
         for attr in desc.attrs:
             if attr.name == "op_callstack":
                 attr.ClearField("s")
                 attr.strings[:] = [op.location] if op.location else []
             elif attr.name in TENSOR_ATTRS and described is origin:
                 self.leave_out_elements(attr)
-            elif attr.name in withheld:
-                attr.CopyFrom(type(attr)(name=attr.name, type=attr.type, s=withheld[attr.name]))
             elif attr.s and isinstance(attr.s, str):
                 attr.s = without_folder(attr.name, attr.s)
         return desc
@@ -147,7 +142,7 @@ class _Printer:
     def leave_out_elements(self, attr: Any) -> None:
         for key, value in attr.ListFields():
             is_list = not isinstance(value, str) and hasattr(value, "append")
-            if is_list and (not self.values or len(value) > MAX_PRINTED_ELEMENTS):
+            if is_list and len(value) > MAX_PRINTED_ELEMENTS:
                 attr.s = f"({len(value)} values left out)"
                 attr.ClearField(key.name)
 

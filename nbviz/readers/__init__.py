@@ -14,8 +14,9 @@ from typing import Any, Literal, Protocol, cast
 from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
 from nbviz.interrupts import interrupts_held
-from nbviz.program import Program
+from nbviz.program import Program, redacted
 from nbviz.readers import versions
+from nbviz.readers.trace_error import TraceError
 
 FRAMEWORKS = ("onnx", "paddle", "torch", "jax")
 """Each has a package of that name here, imported only once the user has imported the framework."""
@@ -87,7 +88,12 @@ def trace(
         raise NbvizError(f"loss must be a function of the output, not {_describe(loss)}")
     call = Call(args if isinstance(args, tuple) else (args,), kwargs, values, backward, loss)
     with _ONE_TRACE_AT_A_TIME, interrupts_held():
-        return _run(source, call)
+        try:
+            program = _run(source, call)
+        except TraceError as error:
+            error.program = error.program if values else redacted(error.program)
+            raise
+    return program if values else redacted(program)
 
 
 def _run(source: object, call: Call) -> Program:

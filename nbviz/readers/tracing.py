@@ -18,7 +18,7 @@ import numpy as np
 from nbviz import progress
 from nbviz.errors import NbvizError
 from nbviz.interrupts import safe_point
-from nbviz.program import Op, Program
+from nbviz.program import Failure, Op, Program
 from nbviz.program.privacy import without_folders
 from nbviz.readers import Call
 from nbviz.readers.trace_error import TraceError
@@ -66,6 +66,7 @@ def failure(
 ) -> TraceError:
     """Mark the op that raised, and make the error that carries the program."""
     message = without_folders(str(error))
+    op.failure = Failure(type(error).__name__, hint)
     op.problem = f"{type(error).__name__}: {message}" if message else type(error).__name__
     op.problem += f"\n{hint}" if hint else ""
     place = ", ".join(filter(None, (".".join(op.scope), op.location)))

@@ -15,10 +15,10 @@ from nbviz.scene.texts import texts
 def answer(scene: Scene, request: Mapping[str, Any]) -> object:
     values, ops = list_values(scene), scene.program.ops
     match request:
-        case {"kind": "cards", "value": int(number)} if scene.values and 0 <= number < len(values):
+        case {"kind": "cards", "value": int(number)} if 0 <= number < len(values):
             return describe_cards(values[number])
         case {"kind": "text", "op": None}:
-            return texts([scene.program], values=scene.values)[0]
+            return texts([scene.program])[0]
         case {"kind": "text", "op": int(number)} if 0 <= number < len(ops):
-            return texts([ops[number]], values=scene.values)[0]
+            return texts([ops[number]])[0]
     raise NbvizError(f"{scene.title} has nothing for the request {dict(request)!r}")

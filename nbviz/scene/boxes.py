@@ -66,9 +66,8 @@ class Box(NamedTuple):
 
 
 class BoxMaker:
-    def __init__(self, program: Program, nodes: list[Node], *, values: bool) -> None:
+    def __init__(self, program: Program, nodes: list[Node]) -> None:
         self._program = program
-        self._values = values
         self._row_texts: dict[Var, str] = {}
         self._sole_feeds = _sole_feeds(nodes) if len(program.feeds) > 1 else {}
 
@@ -115,7 +114,7 @@ class BoxMaker:
     def _row_text(self, var: Var) -> str:
         if var.role == "value":
             return "computed"
-        text = literal(var) if self._values else None
+        text = literal(var)
         text = text and INT64_END.sub("∞", text)
         return text if text is not None and len(text) <= 22 else brief_shape(var.shape)
 

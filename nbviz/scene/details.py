@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from nbviz.program import Block, Dim, Op, Var
-from nbviz.program.withheld import problem_text, shown_facts, withheld_attrs
+from nbviz.program.redaction import Redacted
 from nbviz.scene.scene import Scene
 from nbviz.scene.shelf import Place, Shelf
 from nbviz.scene.tables import Json, shared, stated, table
@@ -33,7 +33,7 @@ def op_table(scene: Scene, texts: list[Place] | None) -> Json:
         node=[scene.outline.node_of[op] for op in ops],
         inputs=[[*op.inputs.items()] for op in ops],
         outputs=[[*op.outputs.items()] for op in ops],
-        attrs=[_attributes(op, values=scene.values) if op.attrs else None for op in ops],
+        attrs=[_attributes(op) if op.attrs else None for op in ops],
         text=texts or [],
     )
 
@@ -42,30 +42,23 @@ def _op_source(key: tuple[str, str | None]) -> Json:
     return {"type": key[0], **stated(location=key[1])}
 
 
-def _attributes(op: Op, *, values: bool) -> list[tuple[str, object]]:
-    attrs = {
-        name: value if isinstance(value, Var) else attribute_text(value)
+def _attributes(op: Op) -> list[tuple[str, object]]:
+    return [
+        (name, value if isinstance(value, Var) else attribute_text(value))
         for name, value in op.attrs.items()
-    }
-    return list((attrs if values else attrs | withheld_attrs(op)).items())
+    ]
 
 
 def _findings(scene: Scene, op: Op) -> Json:
-    found = stated(
-        problem=problem_text(op, values=scene.values), forward=op.forward and op.forward.id
-    )
+    found = stated(problem=op.problem, forward=op.forward and op.forward.id)
     if change := scene.changes.get(op):
-        found["change"] = {
-            "status": change.status,
-            "facts": shown_facts(change.facts, op.type, values=scene.values),
-            "values": change.values,
-        }
+        found["change"] = {"status": change.status, "facts": change.facts, "values": change.values}
     return found
 
 
 def attribute_text(value: object) -> str:
     if isinstance(value, str):
-        text = value if "\n" in value else f'"{value}"'
+        text = value if "\n" in value or isinstance(value, Redacted) else f'"{value}"'
     elif isinstance(value, list | tuple):
         if any(isinstance(item, str) and len(item) > 40 for item in value):
             text = "\n".join(map(str, value[:MOST_ITEMS]))
@@ -85,7 +78,7 @@ def attribute_text(value: object) -> str:
 
 
 def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
-    contents = _contents(scene, values, card_budget, shelf) if scene.values else {}
+    contents = _contents(scene, values, card_budget, shelf)
     originals = zip(values, map(scene.outline.resolve, values), strict=True)
     return table(
         shared([(var.dtype, var.shape, var.role, var.absent) for var in values], _type_facts),

@@ -8,7 +8,6 @@ import orjson
 
 from nbviz.analysis.nan import discarded_nan_note
 from nbviz.program import Var
-from nbviz.program.withheld import problem_text, shown_facts
 from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
 from nbviz.scene.details import op_table, value_table
 from nbviz.scene.nan_marks import NanMark
@@ -62,13 +61,13 @@ def _document(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -
     ops = scene.program.ops
     program_text, op_texts = None, None
     if len(ops) <= MOST_OPS_WITH_TEXT:
-        program_text, *op_texts = map(shelf.put, texts([scene.program, *ops], values=scene.values))
+        program_text, *op_texts = map(shelf.put, texts([scene.program, *ops]))
     return {
         "version": VERSION,
         "title": scene.title,
         "subtitle": subtitle(scene),
         "notes": banner_lines(scene),
-        **stated(remark=scene.values and not scene.nan and discarded_nan_note(scene.program)),
+        **stated(remark=not scene.nan and discarded_nan_note(scene.program)),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
         "isDiff": scene.diff is not None,
@@ -150,13 +149,13 @@ def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
     """Each line of the banner, with the label and op id of each of its links."""
     notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
     for op in scene.problems[:MOST_LISTED]:
-        first_line = str(problem_text(op, values=scene.values)).partition("\n")[0]
+        first_line = str(op.problem).partition("\n")[0]
         notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
     if scene.diff is not None:
         first = scene.finding
         label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
         notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))
-        listed = shown_facts(scene.diff.interface[:MOST_LISTED], values=scene.values)
+        listed = scene.diff.interface[:MOST_LISTED]
         notes += [(f"{what}: {before} → {after}", []) for what, before, after in listed]
     if nan := scene.nan:
         ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}

@@ -128,7 +128,7 @@ def _of_totals(
 def _of_values(scene: Scene, title: str, measured: Iterable[Range]) -> Overlay:
     own: dict[Node, list[float]] = defaultdict(list)
     bounded = set()
-    for node, magnitude, is_exact in measured if scene.values else ():
+    for node, magnitude, is_exact in measured:
         own[node].append(magnitude)
         if not is_exact:
             bounded.add(node)

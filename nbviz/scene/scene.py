@@ -29,26 +29,23 @@ class Plan(NamedTuple):
 
 class Scene:
     @collector_paused()
-    def __init__(
-        self, source: Program | Diff, *, title: str | None = None, values: bool = True
-    ) -> None:
+    def __init__(self, source: Program | Diff, *, title: str | None = None) -> None:
         self.source = source
         self.diff = source if isinstance(source, Diff) else None
         self.program = program = source.merged if isinstance(source, Diff) else source
         self.changes: Mapping[Op, Change] = self.diff.changes if self.diff is not None else {}
         self.title = program.name if title is None else str(title)
-        self.values = values
         self.outline = outline = Outline(program, self.changes)
         self.root = outline.root
         self.wires = wire(outline.nodes)
         self.totals = count_totals(outline, self.changes)
-        maker = BoxMaker(program, outline.nodes, values=values)
+        maker = BoxMaker(program, outline.nodes)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
-        divergence = self.diff.divergence if self.diff is not None and values else None
+        divergence = self.diff.divergence if self.diff is not None else None
         self.diverging = outline.node_of[divergence] if divergence else None
         self.problems = [op for op in program.ops if op.problem]
-        self.nan = find_nan(program) if values else None
+        self.nan = find_nan(program)
         self.nan_marks = mark_nans(outline, self.nan) if self.nan else {}
         self._ops = {op.id: op for op in outline.node_of}
         self._layouts: dict[Sketch, Layout] = {}
@@ -69,8 +66,8 @@ class Scene:
         if self.problems:
             return self.problems[0]
         if self.diff is not None:
-            divergence = self.diff.divergence if self.values else None
-            return divergence or next((op for op in self.program.ops if op in self.changes), None)
+            changed = (op for op in self.program.ops if op in self.changes)
+            return self.diff.divergence or next(changed, None)
         return self.nan.op if self.nan else None
 
     def group(self, group_id: str) -> Node:

@@ -10,9 +10,9 @@ MOST_OPS_WITH_TEXT = 2000
 """Text is several times the size of the rest, so for more ops it comes from the kernel."""
 
 
-def texts(items: Iterable[Program | Op], *, values: bool) -> list[dict[str, str]]:
+def texts(items: Iterable[Program | Op]) -> list[dict[str, str]]:
     """For each, the text without details, and with them if that differs."""
     return [
         {"plain": plain} if plain == detailed else {"plain": plain, "detailed": detailed}
-        for plain, detailed in page_texts(items, values=values)
+        for plain, detailed in page_texts(items)
     ]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import nbviz
 from nbviz import Program, Var
-from nbviz.program import page_text
+from nbviz.program import page_text, redacted
 from nbviz.program.desc import ProgramDesc
 
 DETAILED = """\
@@ -106,7 +106,7 @@ def test_only_small_tensors_are_printed_and_a_page_can_leave_them_out():
     assert "float32[2] {0.1, 7.0}" in op.to_string(True)
     assert '"float64[17]"' in op.to_string(True)
     assert "0.1" in page_text(op, False)
-    assert "0.1" not in page_text(op, False, values=False)
+    assert "0.1" not in page_text(redacted(block.program).ops[-1], False)
     assert 's: "a.bin"' in page_text(op, False)
 
 

@@ -11,6 +11,7 @@ from nbviz.analysis.diff.matching import Matching
 from nbviz.analysis.diff.traits import holds, is_stored, settings
 from nbviz.analysis.diff.values import Verdict, compare_stored
 from nbviz.program import Dim, Op, Var
+from nbviz.program.redaction import LEFT_OUT, Redacted
 from nbviz.tensors import format_shape
 
 Fact = tuple[str, str, str]
@@ -79,6 +80,18 @@ class Comparer:
         """The weights of `after` that are known neither to differ nor to agree."""
         unknown = (new for (_, new), found in self.verdicts.items() if not found or found.is_live)
         return [var for var in dict.fromkeys(unknown) if var.role != "constant"]
+
+    def redacted(self) -> int:
+        """How many attributes and constants one side or both leave out."""
+        if not (self.matching.before.is_redacted or self.matching.after.is_redacted):
+            return 0
+        attributes = {
+            (new, name)
+            for old, new in self.matching.ops.forward.items()
+            for name, value in (*old.attrs.items(), *new.attrs.items())
+            if isinstance(value, Redacted)
+        }
+        return len(attributes) + len({new for _, new in self.verdicts if new.role == "constant"})
 
     def interface(self) -> list[Fact]:
         """How the inputs and outputs of the programs themselves differ."""
@@ -196,8 +209,15 @@ def _attribute_facts(old: Op, new: Op, prefix: str = "") -> Iterator[Fact]:
     for name in before | after | {name: None for name in was if name in now}:
         first, second = before.get(name, was.get(name)), after.get(name, now.get(name))
         # The texts are equal for NaN, and for a list and a tuple.
-        if first != second and _text(first) != _text(second):
+        if first != second and _text(first) != _text(second) and _are_comparable(first, second):
             yield prefix + name, _text(first), _text(second)
+
+
+def _are_comparable(first: Any, second: Any) -> bool:
+    """What redaction kept of two attributes can differ, but what it left out could be anything."""
+    if first is LEFT_OUT or second is LEFT_OUT:
+        return False
+    return isinstance(first, Redacted) == isinstance(second, Redacted)
 
 
 def _tensor_attributes(op: Op) -> dict[str, list[Var]]:

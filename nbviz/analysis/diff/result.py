@@ -55,6 +55,11 @@ class Diff:
         """Weights of `after` that have no values, or that both sides read from one live array."""
         self.notes = [self._counts(), *weight_notes(comparer.verdicts)]
         """The result in a few sentences, with how values were compared. They quote no values."""
+        self._redacted = comparer.redacted()
+        if self._redacted:
+            self.notes.append(
+                f"Attributes and constants that are left out, and not compared: {self._redacted:,}."
+            )
         self._first: Divergence | None = None
         self._is_traced = is_traced(before) and is_traced(after)
         self.divergence: Op | None = None
@@ -111,7 +116,7 @@ class Diff:
         return f"{sentence} The inputs or outputs differ." if self.interface else sentence
 
     def __bool__(self) -> bool:
-        return bool(self.changes or self.interface or self.uncompared)
+        return bool(self.changes or self.interface or self.uncompared or self._redacted)
 
     def __repr__(self) -> str:
         return self.to_string(_REPR_LINES)

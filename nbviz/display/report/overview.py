@@ -10,7 +10,6 @@ from typing import NamedTuple
 from nbviz.analysis import op_kind
 from nbviz.analysis.diff import Change, Diff
 from nbviz.program import Op, Var
-from nbviz.program.withheld import shown_facts
 from nbviz.scene import Scene
 from nbviz.scene.text import plural
 from nbviz.tensors import Summary, format_count, format_shape, summary_line
@@ -51,7 +50,7 @@ class Table:
 
 def overview(scene: Scene) -> list[Table]:
     diff = scene.diff
-    tables = _program_tables(scene) if diff is None else _diff_tables(diff, scene.values)
+    tables = _program_tables(scene) if diff is None else _diff_tables(diff)
     return [table for table in tables if table.rows]
 
 
@@ -65,7 +64,7 @@ def _program_tables(scene: Scene) -> list[Table]:
 
     def listing(title: str, note: str, listed: list[Var]) -> Table:
         rows = [[var.name, var.dtype or "?", _shape(var)] for var in listed]
-        if not scene.values or not any(var.summary for var in listed):
+        if not any(var.summary for var in listed):
             return Table(title, note, columns, rows)
         rows = [[*row, _line(var.summary)] for row, var in zip(rows, listed, strict=True)]
         return Table(title, note, [*columns, "Values"], rows)
@@ -94,7 +93,7 @@ def _link(op: Op) -> OpLink:
 def _nan_findings(scene: Scene) -> Table:
     """Each value or gradient with NaN, at the first op that touches it."""
     homes: dict[Var, Op] = {}
-    for op in scene.program.ops if scene.values else ():
+    for op in scene.program.ops:
         for var in (*op.input_vars, *op.output_vars):
             homes.setdefault(var, op)
     rows: list[Row] = [
@@ -116,17 +115,14 @@ def _op_counts(ops: list[Op]) -> Table:
     return Table("Op counts", note, ("Type", "Kind", "Count"), rows)
 
 
-def _diff_tables(diff: Diff, values: bool) -> list[Table]:
-    interface = shown_facts(diff.interface, values=values)
-    ends = Table("Inputs and outputs", "", ("What", "Before", "After"), interface, True)
+def _diff_tables(diff: Diff) -> list[Table]:
+    ends = Table("Inputs and outputs", "", ("What", "Before", "After"), diff.interface, True)
     rows: list[Row] = [
-        (_link(op), change.status, _differences(op, change, values))
-        for op, change in diff.changes.items()
+        (_link(op), change.status, _differences(change)) for op, change in diff.changes.items()
     ]
     return [ends, Table("Changes", plural(len(rows), "op"), ("Op", "Status", "What"), rows, True)]
 
 
-def _differences(op: Op, change: Change, values: bool) -> str:
-    facts = shown_facts(change.facts, op.type, values=values)
-    lines = [f"{what}: {before} → {after}" for what, before, after in facts]
+def _differences(change: Change) -> str:
+    lines = [f"{what}: {before} → {after}" for what, before, after in change.facts]
     return "\n".join([*lines, *(f"values of {label}" for label, _, _ in change.values)])

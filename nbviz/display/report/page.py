@@ -114,8 +114,7 @@ class _Drawer:
     def _graph(self, graph: Graph) -> _Part:
         self.graphs += 1
         anchor = f"graph-{self.graphs}"
-        if graph.values:
-            _read_weights(graph.source)
+        _read_weights(graph.source)
         scene, view = graph.arrange()
         element = markup.graph_element(
             scene, view, markup.PAGE_CARD_BUDGET, anchor=anchor, height="min(720px, 90vh)"

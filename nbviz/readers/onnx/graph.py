@@ -11,7 +11,7 @@ from typing import Any
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
 
 from nbviz.errors import NbvizError
-from nbviz.program import Block, Op, Program, Var
+from nbviz.program import Block, Op, Program, Shareable, Var
 from nbviz.program.validate import MAX_BLOCK_DEPTH
 from nbviz.readers.onnx import attributes, scopes
 from nbviz.readers.onnx.facts import UNKNOWN, Fact, either, fact_var, from_type, refine
@@ -79,7 +79,7 @@ class _Builder:
         if lost := list(map(repr, self.lost_outputs)):
             more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""
             outputs = f"output{'s' * (len(lost) > 1)} {', '.join(lost[:3])}{more}"
-            program.notes.append(f"Nothing in the model gives the {outputs}.")
+            program.notes.append(Shareable(f"Nothing in the model gives the {outputs}."))
         program.note_absent_weights()
         return program
 
@@ -235,7 +235,7 @@ class _Builder:
             var = frame.block.vars.setdefault(name, fact_var(name, UNKNOWN))
             var.absent = "nothing in the model gives this value"
             if reader:
-                reader.problem = f"It reads {name!r}, which nothing in the model gives."
+                reader.problem = Shareable(f"It reads {name!r}, which nothing in the model gives.")
             else:
                 self.lost_outputs[name] = None
             return var

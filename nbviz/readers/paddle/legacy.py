@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from nbviz.errors import NbvizError
-from nbviz.program import Block, Op, Program, Role, Var
+from nbviz.program import Block, Op, Program, Role, Shareable, Var
 from nbviz.program.desc import ATTR_FIELDS, DTYPES, TYPES, Declaration
 from nbviz.program.feed_fetch import in_column_order
 from nbviz.program.privacy import user_location, without_folder
@@ -121,7 +121,7 @@ class _Builder:
                 key = (-1, name)
                 self.latest.setdefault(key, Var(name, absent="the program does not declare it"))
                 if op.type in ("feed", *FETCH_OPS):
-                    op.problem = f"The program has no variable named {name}."
+                    op.problem = Shareable(f"The program has no variable named {name}.")
             keys.append(key)
         return keys
 

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from nbviz.errors import NbvizError
-from nbviz.program import Block, Op, Program, Var
+from nbviz.program import Block, Op, Program, Shareable, Var
 from nbviz.program.desc import Declaration
 from nbviz.program.feed_fetch import in_column_order
 from nbviz.program.privacy import without_folder
@@ -141,7 +141,7 @@ class _Builder:
 
     def find(self, id: int, reader: Op) -> Var:
         if id not in self.values:
-            reader.problem = f"It reads %{id}, which no earlier op gives."
+            reader.problem = Shareable(f"It reads %{id}, which no earlier op gives.")
             return Var(f"%{id}", absent="no earlier op gives this value")
         return self.values[id]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
 import nbviz
-from nbviz.program import page_text
+from nbviz.program import page_text, redacted
 from nbviz.scene import Scene
 from tests.scene.checks import check_scene
 
@@ -143,7 +143,7 @@ def test_the_weights_of_a_linear_model_are_a_tensor():
     node = helper.make_node("LinearRegressor", [], ["y"], domain="ai.onnx.ml", coefficients=[1.5])
     program = load(helper.make_model(helper.make_graph([node], "g", [], [])))
     assert program.ops[0].attrs["coefficients"].read().tolist() == [1.5]
-    assert "1.5" not in page_text(program, True, values=False)
+    assert "1.5" not in page_text(redacted(program), True)
 
 
 def test_a_long_chain_needs_no_recursion():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import nbviz
-from nbviz.program import page_text
+from nbviz.program import page_text, redacted
 from nbviz.readers.files import running
 from nbviz.readers.paddle import slots
 
@@ -120,7 +120,7 @@ def test_embedded_elements_become_a_constant_and_can_be_left_out(paddle, program
     (op,) = [op for op in program.ops if op.type.startswith("assign_value")]
     np.testing.assert_array_equal(op.attrs["values"].read(), np.float32([[1.25, 7.3864746]]))
     assert "1.25" in page_text(program, False)
-    assert "1.25" not in page_text(program, False, values=False)
+    assert "1.25" not in page_text(redacted(program), False)
 
 
 def test_slot_names_of_pir_files_are_paddles(paddle, static, corpus):
