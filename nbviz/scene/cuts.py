@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import groupby, pairwise
 from statistics import median
 
@@ -10,19 +9,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.analysis import op_kind
+from nbviz.scene.draft import Draft, regroup
+from nbviz.scene.limits import (
+    BALANCE,
+    LANDMARK_SIZE,
+    LAYER_BONUS,
+    MOST_IN_MODULE,
+    MOST_IN_PART,
+    MOST_LANDMARKS,
+    MOST_PARTS,
+    RIM_SHARE,
+    SHORTEST_GLUE,
+    SMALL_ENOUGH,
+    SMALLEST_PART,
+)
 from nbviz.scene.nodes import Node, group, writers
 
-MOST_IN_MODULE = 60
-MOST_IN_PART = 22
-"""Lower than for a module, since nobody knows a run of unscoped ops as one thing."""
-MOST_PARTS = 12
-SMALLEST_PART = 3
-SHORTEST_GLUE = 5
-GLUE_SHARE = 16
-WEIGHTLESS_GLUE_SHARE = 4
-MOST_LANDMARKS = 6
-LANDMARK_SIZE = 12
 LAYER_STARTS = frozenset({"conv", "linear", "embedding", "recurrent", "attention"})
+
+
+def cut_long_levels(draft: Draft) -> None:
+    """Cut what has too many children: between modules if that is enough, or where few cross."""
+    for level in draft.levels:
+        most = MOST_IN_MODULE if level.is_module else MOST_IN_PART
+        if len(level.children) > most:
+            regroup(level, cut, most)
 
 
 def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
@@ -36,7 +47,7 @@ def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
     crossing = np.cumsum(changes, dtype=np.float64)
     crossing[-1] = 1
     starts = [node.op is None or op_kind(node.op) in LAYER_STARTS for node in nodes]
-    crossing[[*starts, True]] -= 0.6
+    crossing[[*starts, True]] -= LAYER_BONUS
     return crossing
 
 
@@ -45,29 +56,6 @@ def _landmarks(nodes: list[Node]) -> list[int]:
     typical = median(node.size for node in nodes)
     large = [i for i, node in enumerate(nodes) if node.size >= max(LANDMARK_SIZE, 2 * typical)]
     return sorted(large, key=lambda position: -nodes[position].size)[:MOST_LANDMARKS]
-
-
-def wrap_glue(nodes: list[Node]) -> list[Node]:
-    """Beside a far larger group, a run of loose ops is preparation, and one box is enough."""
-    largest = max([node.size for node in nodes], default=0)
-    if largest < GLUE_SHARE * SHORTEST_GLUE:
-        return nodes
-    nodes = _wrap_runs(nodes, lambda node: not node.children, largest / GLUE_SHARE)
-    # Ops with no weights matter less, so longer runs of them go too, even next to an embedding.
-    return _wrap_runs(nodes, _is_weightless_op, largest / WEIGHTLESS_GLUE_SHARE)
-
-
-def _wrap_runs(nodes: list[Node], belongs: Callable[[Node], bool], longest: float) -> list[Node]:
-    wrapped = []
-    for is_loose, members in groupby(nodes, belongs):
-        run = list(members)
-        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= longest
-        wrapped += [group("part", run)] if is_glue else run
-    return wrapped
-
-
-def _is_weightless_op(node: Node) -> bool:
-    return not node.children and all(var.role != "parameter" for _, var in node.rows)
 
 
 def _is_named(node: Node) -> bool:
@@ -99,7 +87,7 @@ def cut(nodes: list[Node], most: int) -> list[Node]:
 def _where_few_cross(nodes: list[Node]) -> list[Node]:
     costs = cut_costs(nodes)
     weights = np.cumsum([0, *(node.size for node in nodes)])
-    small_enough = max(0.7 * MOST_IN_PART, weights[-1] / (2 * MOST_PARTS))
+    small_enough = max(SMALL_ENOUGH, weights[-1] / (2 * MOST_PARTS))
     landmarks = _landmarks(nodes)
     bounds = sorted({0, len(nodes), *landmarks, *(position + 1 for position in landmarks)})
     while len(bounds) <= MOST_PARTS + len(landmarks) // 2:
@@ -111,9 +99,9 @@ def _where_few_cross(nodes: list[Node]) -> list[Node]:
             break
         share = (weights[start + 1 : end] - weights[start]) / (weights[end] - weights[start])
         scores = np.log1p(costs[start + 1 : end] - costs[start + 1 : end].min())
-        scores -= 0.4 * np.log(share * (1 - share))
+        scores -= BALANCE * np.log(share * (1 - share))
         # Where the cost only grows, as in a wide fan, the best cut would peel off a node at a time.
-        rim = (end - start) // 6
+        rim = (end - start) // RIM_SHARE
         best = rim + int(scores[rim : len(scores) - rim].argmin())
         bounds = sorted([*bounds, start + 1 + best])
     parts = []

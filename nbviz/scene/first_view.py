@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 
 from nbviz.scene.boxes import SPACING
+from nbviz.scene.limits import (
+    COMFORTABLE,
+    CORE_SHARE,
+    ENOUGH_BOXES,
+    FEWEST_BOXES,
+    MINOR_SHARE,
+    MOST_BOXES,
+    PLAIN_PROMISE,
+    TOLERABLE,
+)
 from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
-
-MOST_BOXES = 40
-FEWEST_BOXES = 12
-ENOUGH_BOXES = {"part": FEWEST_BOXES, "rest": 7}
-"""These forms show more of the same, so they open only while the view is nearly empty."""
-MINOR_SHARE = 0.03
-"""Open, a group with less of the ops and parameters would draw the eye to what matters least."""
-COMFORTABLE = (1100, 1050)
-TOLERABLE = (1500, 1500)
-"""Width and height in pixels. The larger is accepted to reach `FEWEST_BOXES` or the main layer."""
 
 
 def first_view(scene: Scene) -> list[Node]:
@@ -34,7 +34,7 @@ def first_view(scene: Scene) -> list[Node]:
             has_sample = node.form == "repeat" and node.children[0].children
             step = [node, node.children[0]] if has_sample else [node]
             more = sum(len(member.children) - 1 for member in step)
-            is_core = node.copies > 0 and node.size > 0.7 * scene.root.size
+            is_core = node.copies > 0 and node.size > CORE_SHARE * scene.root.size
             is_needed = is_core or (is_last_try and boxes < FEWEST_BOXES)
             most_width, most_height = TOLERABLE if is_needed else COMFORTABLE
             width, height = _extent(scene, scene.root, {*opened, *step})
@@ -72,7 +72,7 @@ def _promise(scene: Scene, node: Node) -> float:
     if node.form == "rest":
         return 0
     groups = sum(1 for child in node.children if child.children)
-    return _share(scene, node) * (0.2 + groups / len(node.children))
+    return _share(scene, node) * (PLAIN_PROMISE + groups / len(node.children))
 
 
 def _share(scene: Scene, node: Node) -> float:

@@ -1,16 +1,17 @@
-"""Decide which ops become boxes and which values become edges, rows or stubs."""
+"""Decide which ops become boxes and which values become edges or rows."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from zlib import crc32
 
 from nbviz.analysis import op_kind
 from nbviz.analysis.diff import Change
 from nbviz.program import Block, Dim, Op, Program, Var
-from nbviz.scene.crowds import bundle, stub_between_phases, stub_distant_readers
+from nbviz.scene.draft import Draft
+from nbviz.scene.limits import LARGEST_SHAPE
 from nbviz.scene.nodes import Node, group, writers
 
 FETCH_TYPES = frozenset({"fetch", "fetch_v2"})
@@ -18,29 +19,27 @@ MEASURING_TYPES = frozenset({"shape", "shape64", "size", "numel", "sym_size"})
 ARITHMETIC_KINDS = frozenset({"shape", "elementwise", "reduce", "embedding"})
 DECIDING_TYPE = re.compile(r"while|loop|scan|map|recurrent|cond|^if$")
 """Ops that decide how often their body runs, unlike a plain call."""
-LARGEST_SHAPE = 16
-
-Arrange = Callable[[list[Node], int], list[Node]]
 
 
 class Flow:
-    """The top-level nodes of a program. `arrange` turns each block's leaves into groups."""
+    """The first draft of an outline, in which only control flow and calls are groups."""
 
-    def __init__(self, program: Program, changes: Mapping[Op, Change], arrange: Arrange) -> None:
+    def __init__(self, program: Program, changes: Mapping[Op, Change]) -> None:
         self.program = program
         self._changes = changes
-        self.absorbed: list[Op] = []
-        """Ops that only supply rows."""
-        self.shape_leaves: list[Node] = []
-        """Ops that only compute shapes. They are not among `nodes`."""
-        self._arrange = arrange
+        self._absorbed: list[Op] = []
+        self._shape_leaves: list[Node] = []
+        self._blocks: dict[Node, int] = {}
         self._shapes: set[Var] = set()
         self._same: dict[Var, Var] = {}
         self._yielded: dict[Block, list[Var]] = {}
         self._feeds = set(program.feeds)
         self._outputs = {*program.fetches, *(v for block in program.blocks for v in block.results)}
         self._used = self._outputs.union(*[op.input_vars for op in program.ops])
-        self.nodes = self._top_level()
+        nodes = self._top_level()
+        root = Node("scope", program.name, children=nodes, size=sum([node.size for node in nodes]))
+        blocks = {root: 0, **self._blocks}
+        self.draft = Draft(root, blocks, [*blocks], self._absorbed, self._shape_leaves, changes)
 
     def resolve(self, var: Var) -> Var:
         """A value keeps one identity as it passes into and out of a called function."""
@@ -53,23 +52,19 @@ class Flow:
         leaves = self._leaves(program.global_block(), depth=0)
         owned = {body for op in program.ops for body in op.blocks}
         for block in program.blocks[1:]:
-            if block not in owned and (inner := self._body(block, depth=0)):
-                leaves.append(group("body", inner, f"unused block {block.idx}"))
+            if block not in owned and (inner := self._leaves(block, depth=1)):
+                leaves.append(self._body(inner, f"unused block {block.idx}", depth=1))
 
         fetched = {leaf.var for leaf in leaves if leaf.form == "output"}
         leaves += [self._pill_for_output(var) for var in program.fetches if var not in fetched]
-        written = writers(leaves + self.shape_leaves)
+        written = writers(leaves + self._shape_leaves)
         read = (var for leaf in leaves if leaf.form != "output" for var in leaf.reads)
         sources = dict.fromkeys(var for var in (*program.feeds, *read) if var not in written)
         leaves[:0] = [Node("input", var.name, var=var, writes=[var]) for var in sources]
-
-        stub_between_phases(leaves)
-        stub_distant_readers(leaves)
         inputs = [leaf for leaf in leaves if leaf.form == "input"]
         outputs = [leaf for leaf in leaves if leaf.form == "output"]
         inner = [leaf for leaf in leaves if leaf.form not in ("input", "output")]
-        inputs, outputs = bundle(inputs, inner), bundle(outputs, inner)
-        return [*inputs, *self._arrange(inner, 0), *outputs]
+        return [*inputs, *inner, *outputs]
 
     def _pill_for_output(self, var: Var, op: Op | None = None) -> Node:
         name = op.attrs.get("name") if op else None
@@ -94,10 +89,10 @@ class Flow:
                     leaf.form, leaf.var, leaf.label = "input", outputs[0], outputs[0].name
                     leaves.append(leaf)
                 elif self._only_supplies_rows(op, leaf):
-                    self.absorbed.append(op)
+                    self._absorbed.append(op)
                 elif self._only_computes_shapes(op, leaf):
                     self._shapes.update(outputs)
-                    self.shape_leaves.append(leaf)
+                    self._shape_leaves.append(leaf)
                 else:
                     leaves.append(leaf)
         return leaves
@@ -147,24 +142,28 @@ class Flow:
             and all(_could_be_a_shape(var) for var in leaf.writes)
         )
 
-    def _body(self, block: Block, depth: int) -> list[Node]:
-        leaves = self._leaves(block, depth)
-        stub_distant_readers(leaves)
-        return self._arrange(leaves, depth + 1)
+    def _body(self, children: list[Node], label: str, depth: int) -> Node:
+        node = group("body", children, label)
+        self._blocks[node] = depth
+        return node
 
     def _control_flow(self, op: Op, outputs: list[Var], depth: int) -> Node:
         children = self._call(op, depth) if _is_plain_call(op) else []
         label = (op.blocks[0].label if children else "") or op.type
         if len(children) == 1 and children[0].form == "body":
             label = children[0].label  # JAX's `relu` is a nameless call of the call `relu`.
-        node = group("body", children or self._branches(op, outputs, depth), label)
+        children = children or self._branches(op, outputs, depth)
+        if len(op.blocks) == 1:
+            node = self._body(children, label, depth)
+        else:
+            node = group("body", children, label)
         node.op, node.scope = op, op.scope
         return node
 
     def _call(self, op: Op, depth: int) -> list[Node]:
         (body,) = op.blocks
         self._identify(body.args, op.input_vars)
-        children = self._body(body, depth)
+        children = self._leaves(body, depth)
         self._identify(op.output_vars, body.results)
         return children or [self._leaf(op, [])]
 
@@ -178,9 +177,10 @@ class Flow:
         args = [var for block in op.blocks for var in block.args]
         bodies = []
         for block in op.blocks:
-            if inner := self._body(block, depth):
-                named = [group("body", inner, block.label or f"block {block.idx}")]
-                bodies += named if len(op.blocks) > 1 else inner
+            inner = self._leaves(block, depth)
+            if inner and len(op.blocks) > 1:
+                inner = [self._body(inner, block.label or f"block {block.idx}", depth)]
+            bodies += inner
         start = self._leaf(op, args)
         if not args:
             # Paddle lists all that a body reads among the inputs, which would draw it twice.

@@ -1,4 +1,4 @@
-"""Give every node an id, and name the groups that have no name by what they hold."""
+"""Name the groups that have no name by what they hold, and give every node an id."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from nbviz.analysis import op_kind
+from nbviz.scene.draft import Draft
 from nbviz.scene.nodes import Node
 from nbviz.scene.text import plural
 
@@ -15,8 +16,9 @@ WEIGHT_SUFFIX = re.compile(r"([._](weights?|bias|kernel|offset|scale|[wb](_\d+)*
 MADE_UP_NAME = re.compile(r"::|^(\w|val_|parameter_)?\d+$")
 
 
-def name_nodes(nodes: list[Node]) -> None:
-    """`nodes` is the whole outline, parents first."""
+def name_groups(draft: Draft) -> None:
+    """Name a group after the modules or weights at its ends, or else after its main ops."""
+    nodes = list(draft.root.walk())
     spans: dict[Node, tuple[str, str]] = {}
     for node in reversed(nodes):
         if node.module and node.children:
@@ -27,13 +29,18 @@ def name_nodes(nodes: list[Node]) -> None:
             spans[node] = (name, name)
         elif not node.label:
             _name_group(node, spans)
+    for node in nodes:
+        if node.children:
+            _number_namesakes([child for child in node.children if child.children])
+
+
+def give_ids(nodes: list[Node]) -> None:
+    """`nodes` is the whole outline, parents first."""
     ids: dict[str, int] = {}
     for node in nodes:
         wanted = _id(node)
         count = ids[wanted] = ids.get(wanted, 0) + 1
         node.id = wanted if count == 1 else f"{wanted}~{count}"
-        if node.children:
-            _number_namesakes([child for child in node.children if child.children])
 
 
 def main_types(node: Node, most: int = 3) -> list[str]:

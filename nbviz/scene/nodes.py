@@ -32,6 +32,7 @@ class Node:
     children: list[Node] = field(default_factory=list)
     """In an order in which every edge points forward."""
     parent: Node | None = None
+    """Set by `link_parents`, which a pass calls if it needs them."""
     size: int = 1
     """The number of leaves."""
     signature: int = 0
@@ -43,6 +44,10 @@ class Node:
     def holds_pills(self) -> bool:
         """Whether this is an input or output, or a group of them."""
         return self.children[-1].holds_pills if self.children else self.var is not None
+
+    @property
+    def is_module(self) -> bool:
+        return self.form == "scope" and bool(self.scope)
 
     def walk(self) -> Iterator[Node]:
         """This node and all within it, parents first."""
@@ -86,6 +91,15 @@ def group(form: Form, children: list[Node], label: str = "") -> Node:
         size=sum([child.size for child in children]),
         signature=hash(tuple(structure)),
     )
+
+
+def link_parents(root: Node) -> list[Node]:
+    """Tell every node its parent, and list them all, parents first."""
+    nodes = list(root.walk())
+    for node in nodes:
+        for child in node.children:
+            child.parent = node
+    return nodes
 
 
 def writers(nodes: Sequence[Node]) -> dict[Var, int]:

@@ -9,28 +9,33 @@ from itertools import accumulate, groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.scene.cuts import MOST_IN_MODULE, MOST_IN_PART, cut, cut_costs, wrap_glue
+from nbviz.scene.cuts import cut_costs
+from nbviz.scene.draft import Draft, regroup
+from nbviz.scene.limits import (
+    BATCH_GROWTH,
+    COPY_BATCH,
+    COPY_BONUS,
+    FEWEST_LEAVES,
+    LONGEST_PERIOD,
+    MANY_COPIES,
+    MOST_IN_MODULE,
+    MOST_IN_PART,
+)
 from nbviz.scene.nodes import Form, Node, group
 
 DIGITS = re.compile(r"[._]?\d+")
-LONGEST_PERIOD = 1024
-FEWEST_LEAVES = 12
-"""Fewer ops than this are easier to read as they are."""
-MANY_COPIES = 4
-"""From here on, copies fold even if they run side by side, and the first stands for the rest."""
 
 
-def tidy(nodes: list[Node], is_module: bool) -> list[Node]:
-    """Fold the repeats among siblings, and cut what is still too long."""
-    return wrap_glue(cut(_fold(nodes), MOST_IN_MODULE if is_module else MOST_IN_PART))
+def fold_repeats(draft: Draft) -> None:
+    """Fold the copies among siblings. A copy of several nodes is a level, and gets its turn."""
+    for level in draft.levels:
+        if level.size >= FEWEST_LEAVES:
+            regroup(level, _fold, draft)
 
 
-def _fold(nodes: list[Node]) -> list[Node]:
-    sizes = [node.size for node in nodes]
-    if sum(sizes) < FEWEST_LEAVES:
-        return nodes
+def _fold(nodes: list[Node], draft: Draft) -> list[Node]:
     periodic = _periodic_stretches(tuple([node.signature for node in nodes]))
-    leaves_before = [0, *accumulate(sizes)]
+    leaves_before = [0, *accumulate([node.size for node in nodes])]
     stretches = [s for s in periodic if leaves_before[s[1]] - leaves_before[s[0]] >= FEWEST_LEAVES]
     if not stretches:
         return nodes
@@ -47,7 +52,8 @@ def _fold(nodes: list[Node]) -> list[Node]:
                 last = first + len(copies) * period
                 if _worth_folding(copies) and (period == 1 or _named_alike(copies)):
                     taken[first:last] = True
-                    folded[first] = (last, _repeat(copies, period))
+                    folded[first] = (last, _repeat(copies))
+                    draft.levels += copies if period > 1 else []
                 first = last
     result, position = [], 0
     while position < len(nodes):
@@ -80,7 +86,7 @@ def _best_phase(costs: NDArray[np.float64], start: int, end: int, period: int) -
     """Where the first copy should begin, so that copies part where layers do."""
     firsts = np.arange(start, min(start + period, end - 2 * period + 1))
     copies = (end - firsts) // period
-    return int(firsts[np.argmin(costs[firsts + period] - 0.5 * copies)])
+    return int(firsts[np.argmin(costs[firsts + period] - COPY_BONUS * copies)])
 
 
 def _unit(members: list[Node]) -> Node:
@@ -101,10 +107,7 @@ def _named_alike(copies: list[Node]) -> bool:
     return len(names) == 1
 
 
-def _repeat(copies: list[Node], period: int) -> Node:
-    if period > 1:
-        for copy in copies:
-            copy.children = tidy(copy.children, False)
+def _repeat(copies: list[Node]) -> Node:
     if len(copies) < MANY_COPIES:
         return _stack("repeat", copies)
     node = group("repeat", [copies[0], _stack("rest", copies[1:])])
@@ -115,9 +118,9 @@ def _repeat(copies: list[Node], period: int) -> Node:
 def _stack(form: Form, copies: list[Node], most: int = MOST_IN_MODULE) -> Node:
     members = copies
     if len(copies) > most:
-        step = 10
+        step = COPY_BATCH
         while len(copies) > step * MOST_IN_PART:
-            step *= 5
+            step *= BATCH_GROWTH
         batches = [copies[start : start + step] for start in range(0, len(copies), step)]
         members = [_stack("rest", b, MOST_IN_PART) if len(b) > 1 else b[0] for b in batches]
     node = group(form, members)

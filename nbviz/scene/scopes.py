@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
 from nbviz.program import Var
+from nbviz.scene.draft import Draft, regroup
+from nbviz.scene.limits import MAX_DEPTH
 from nbviz.scene.nodes import Node, group
-
-MAX_DEPTH = 40
-"""Scopes below this many levels are not drawn as groups."""
-
-Tidy = Callable[[list[Node], bool], list[Node]]
-"""Folds and cuts one level. The flag says whether the level is a named module."""
 
 
 @dataclass(eq=False)
@@ -26,11 +21,13 @@ class _Visit:
     read: bool = False
 
 
-def nest(leaves: list[Node], depth: int, tidy: Tidy) -> list[Node]:
-    return tidy(_level(_sink_side_branches(leaves), 0, MAX_DEPTH - depth, tidy), False)
+def nest_scopes(draft: Draft) -> None:
+    """Make a group of each module. One that holds a single op is that op."""
+    for block, depth in draft.blocks.items():
+        regroup(block, _level, 0, MAX_DEPTH - depth, draft)
 
 
-def _level(leaves: list[Node], level: int, room: int, tidy: Tidy) -> list[Node]:
+def _level(leaves: list[Node], level: int, room: int, draft: Draft) -> list[Node]:
     if room <= 0 or max([len(leaf.scope) for leaf in leaves], default=0) <= level:
         return leaves
     nodes = []
@@ -38,11 +35,11 @@ def _level(leaves: list[Node], level: int, room: int, tidy: Tidy) -> list[Node]:
         if visit.name is None:
             nodes += visit.leaves
         else:
-            nodes.append(_module(visit.leaves, level, room, tidy))
+            nodes.append(_module(visit.leaves, level, room, draft))
     return nodes
 
 
-def _module(leaves: list[Node], level: int, room: int, tidy: Tidy) -> Node:
+def _module(leaves: list[Node], level: int, room: int, draft: Draft) -> Node:
     scope = leaves[0].scope
     end = level + 1
     while end < len(scope) and all(leaf.scope[end : end + 1] == (scope[end],) for leaf in leaves):
@@ -53,8 +50,9 @@ def _module(leaves: list[Node], level: int, room: int, tidy: Tidy) -> Node:
     if len(leaves) == 1:
         leaves[0].module = name
         return leaves[0]
-    node = group("scope", tidy(_level(leaves, end, room - 1, tidy), True), name)
+    node = group("scope", _level(leaves, end, room - 1, draft), name)
     node.scope = scope[:end]
+    draft.levels.append(node)
     return node
 
 
@@ -84,8 +82,13 @@ def _visits(leaves: list[Node], level: int) -> list[_Visit]:
     return sorted(visits, key=lambda visit: visit.position)
 
 
-def _sink_side_branches(leaves: list[Node]) -> list[Node]:
+def sink_side_branches(draft: Draft) -> None:
     """Move unscoped work on weights alone, which exporters hoist, down to its first reader."""
+    for block in draft.blocks:
+        regroup(block, _sink)
+
+
+def _sink(leaves: list[Node]) -> list[Node]:
     waiting: dict[Var, Node] = {}
     read = {var for leaf in leaves for var in leaf.reads}
     placed: dict[Node, None] = {}

@@ -7,11 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from nbviz.program import Var
+from nbviz.scene.limits import MOST_EDGES, MOST_PORTS
 from nbviz.scene.nodes import Node
-
-MOST_PORTS = 8
-MOST_EDGES = 120
-"""Past these, per group, the longest reads become stubs: more lines would be a hairball."""
 
 Edge = tuple[Node | None, Node | None, Var]
 """Source, target and value. `None` is the border of the group that holds the edge."""
