@@ -146,3 +146,14 @@ def test_a_diff_marks_changes_and_folds_the_rest(draw):
         "unchangedtanh, linear, sigmoid"
     )
     expect(page.locator(f"{DETAILS} .grid").first).to_contain_text("negative_slope0.10.3")
+
+
+def test_an_inputs_card_has_its_own_flags_in_a_trace_with_a_loss(draw):
+    page = draw(torch.nn.Linear(4, 2), torch.ones(3, 4), loss=torch.sum, selected="linear#0")
+    details = page.locator(DETAILS)
+    for section in details.locator("details.section:not([open]) > summary").all()[::-1]:
+        section.click()
+    expect(details).to_contain_text("AddmmBackward0")
+    page.locator("[data-node]", has_text="input").click()
+    expect(details).to_contain_text("3×4")
+    expect(details).not_to_contain_text("Backward")

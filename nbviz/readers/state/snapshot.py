@@ -92,7 +92,7 @@ class Snapshot(ExitStack):
             self._own_package = code.package_of(source.__module__)
         for undo in sealed.note_global_generators():
             self.callback(undo)
-        self.callback(self._refill)
+        self.callback(self._refill, set(sys.modules))
         self.follow((source, *others))
         seen, pending = self._seen, self._pending
         while pending and len(seen) < MOST_OBJECTS:
@@ -187,7 +187,9 @@ class Snapshot(ExitStack):
         self.follow(links(value))
 
     def _note_sealed(self, note: Callable[[Any], sealed.Undo], value: object) -> None:
-        self.callback(note(value))
+        # A library memoizes what it must do only once, such as building an extension.
+        if type(value) is not sealed.MEMOIZED or self._is_own(value.__module__):
+            self.callback(note(value))
 
     def _note_counter(self, duplicate: Callable[[Any], Any], counter: object) -> None:
         self._duplicates[id(counter)] = duplicate(counter)
@@ -272,7 +274,8 @@ class Snapshot(ExitStack):
         is_traced = code.package_of(module_name) == self._own_package
         return is_traced or not code.is_installed(module_name)
 
-    def _refill(self) -> None:
+    def _refill(self, imported: set[str]) -> None:
+        registered = self._registrations(sys.modules.keys() - imported)
         for value, cls in self._classes:
             if type(value) is not cls:
                 object.__setattr__(value, "__class__", cls)
@@ -281,6 +284,18 @@ class Snapshot(ExitStack):
                 base.clear(value)
         for holder in self._holders:
             holder.fill(holder.members)
+        for registry, key, member in registered:
+            registry.setdefault(key, member)
+
+    def _registrations(self, modules: set[str]) -> list[tuple[dict[Any, Any], Any, Any]]:
+        """What modules that the call imported have entered in tables, as they do only once."""
+        tables = [table for table in self._seen.values() if type(table) is dict] if modules else []
+        return [
+            (table, key, member)
+            for table in tables
+            for key, member in table.items()
+            if issubclass(type(member), type | FunctionType) and member.__module__ in modules
+        ]
 
 
 def _is_live(cls: type) -> bool:

@@ -64,6 +64,8 @@ class TorchSnapshot(Snapshot):
         self.memory.keep(tensor)
 
     def steps_for(self, cls: type) -> list[Step]:
+        if issubclass(cls, torch._ops.OperatorBase | torch._ops.OpOverloadPacket):
+            return []  # They make their overloads on first use, and torch's tables keep those.
         own: dict[type, Step] = {
             torch.Tensor: self._note_tensor,
             torch.Generator: self._note_generator,

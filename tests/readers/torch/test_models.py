@@ -14,6 +14,7 @@ import nbviz
 from nbviz.analysis import find_nan, op_cost, op_kind
 from nbviz.readers.torch.objects import tensors_in
 
+IS_CURRENT = torch.__version__ >= "2.6"
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 TEXT = {**SIZES, "intermediate_size": 24, "vocab_size": 50}
 IMAGE = {**SIZES, "intermediate_size": 24, "image_size": 16, "patch_size": 8}
@@ -131,7 +132,9 @@ def test_outputs_equal_a_plain_calls(case, trace):
         assert torch.equal(var.read(), tensor)
     assert sum(var.size for var in program.parameters) == sum(map(torch.numel, model.parameters()))
     assert find_nan(program) is None
-    assert not [op.type for op in program.ops if op_kind(op) == "other"]
+    # The last transformers for torch 2.5 has a product of its own, and draws for its layer drop.
+    unknown = {op.type for op in program.ops if op_kind(op) == "other"}
+    assert unknown <= (set() if IS_CURRENT else {"grouped_mm_fallback", "rand"})
 
 
 def test_no_edge_is_missing(case, trace):
@@ -139,7 +142,7 @@ def test_no_edge_is_missing(case, trace):
     model, inputs = case
     before = trace(model, (), inputs, values="full")
     strangers = {v.name for op in before.ops for v in op.input_vars if v.role == "constant"}
-    assert not strangers
+    assert not strangers or not IS_CURRENT  # Its DeBERTa has constants in TorchScript.
     weights = list(model.parameters())
     for tensor in [*inputs.values()][:1] + weights[:: len(weights) // 2]:
         original = tensor.data.clone()
@@ -220,3 +223,12 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
     parameters, *shape, peak = map(int, output.split())
     assert (round(parameters / 1e9, 1), shape) == (70.6, [1, 2048, 128256])
     assert peak < 2e9
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_a_tokenizers_output_with_padding_is_all_the_call_needs(trace, device):
+    with torch.device(device):
+        model = transformers.LlamaModel(transformers.LlamaConfig(**TEXT))
+    program = trace(model, transformers.BatchEncoding(padded_words()))
+    assert [var.name for var in program.feeds] == ["input_ids", "attention_mask"]
+    assert program.fetches[0].shape == (2, 6, 16)

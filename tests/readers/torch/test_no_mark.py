@@ -105,7 +105,8 @@ def test_objects_of_every_build(trace):
     model = Net(1, 1)
     model.slotted, model.local, model.batches = Slotted(), threading.local(), iter([1, 2])
     model.slotted.count, model.nested = 0, UserDict(a=({"b": []},))
-    model.memo, model.bounded = functools.cache(torch.rand), functools.lru_cache(torch.rand)
+    model.memo = functools.cache(lambda size: torch.rand(size))
+    model.bounded = functools.lru_cache(lambda size: torch.rand(size))
     model.bytes, model.array = bytearray(1), np.zeros(4)[::2]
     model.weight.grad = grad = torch.ones(1, 1)
     trace(model, torch.ones(1))
@@ -362,3 +363,18 @@ def test_torchscript_may_optimise_its_graph_during_a_trace(trace):
     model = torch.jit.trace(model, x, check_trace=False)
     for _ in range(3):
         assert trace(model, x).fetches[0].summary.max == pytest.approx(model(x).max().item())
+
+
+def test_what_an_import_registers_stays(trace, tmp_path, monkeypatch):
+    (tmp_path / "activations.py").write_text("TABLE = {}")
+    (tmp_path / "plugin.py").write_text(
+        "import activations\nactivations.TABLE['twice'] = lambda x: 2 * x"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    table = importlib.import_module("activations").TABLE
+
+    def function(x):
+        importlib.import_module("plugin")
+        return table["twice"](x)
+
+    assert trace(function, torch.ones(1)).fetches[0].summary.max == function(torch.ones(1)) == 2

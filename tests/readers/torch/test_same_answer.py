@@ -132,13 +132,13 @@ def test_a_lone_mapping_holds_the_arguments_if_it_has_their_names(trace, mapping
 
 
 def test_inputs_that_cannot_work_get_the_call_that_would():
-    def function(ids=None, mask=None):
-        return ids.sum()
+    model = nn.Module()
+    model.forward = lambda ids=None, mask=None: ids.sum()
 
     with pytest.raises(nbviz.TraceError, match='return_tensors="pt"'):
-        nbviz.trace(function, UserDict(ids=[1], mask=[1]))
+        nbviz.trace(model, UserDict(ids=[1], mask=[1]))
     with pytest.raises(nbviz.TraceError, match="kwargs=inputs"):
-        nbviz.trace(function, UserDict(ids=torch.ones(1), offsets=torch.ones(1)))
+        nbviz.trace(model, UserDict(ids=torch.ones(1), offsets=torch.ones(1)))
 
 
 def test_on_meta_a_model_can_branch_on_its_inputs_but_not_on_its_weights(trace):
