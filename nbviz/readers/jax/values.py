@@ -15,7 +15,7 @@ from nbviz.readers.jax.compat import is_ref
 from nbviz.readers.jax.equations import allocates, has_side_effects
 from nbviz.readers.jax.interpreter import Interpreter, evaluate
 from nbviz.readers.jax.loops import LOOPS
-from nbviz.readers.tracing import Progress
+from nbviz.readers.tracing import BLANK, Progress
 from nbviz.tensors import summarize
 
 
@@ -33,7 +33,7 @@ class Recorder(Interpreter):
             if var.shape is None or is_ref(array):
                 continue
             if array in self._blanks:
-                var.absent = "it holds uninitialised memory, or was computed from some"
+                var.absent = BLANK
                 continue
             if not isinstance(array, jax.Array):
                 array = jax.numpy.asarray(array, var.dtype)
