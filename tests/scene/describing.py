@@ -33,7 +33,8 @@ def _outline(scene, parent, told):
         for node in members:
             title, content = _title(scene, node), _content(scene, node)
             if node.form in ("shapes", "rest") or node.holds_pills:
-                yield title
+                batches = sum(child.form == node.form for child in node.children)
+                yield f"{title} in {batches} batches" if batches else title
             elif not any(child.children for child in node.children):
                 yield f"{title}: {_run(scene, node.children)}"
             elif content in told:
@@ -60,6 +61,8 @@ def _title(scene, node):
         title = f"{node.label}{f' ×{node.copies}' if node.copies else ''} [{node.size}]"
     elif node.holds_pills:
         title = f"({node.label})"
+    elif node.op.blocks:
+        title = f"{node.label}{{edges: {len(node.reads)}, rows: {len(node.rows)}}}"
     else:
         title = f"{node.label}@{node.module}" if node.module else node.label
     return title + "".join(f" ←{text}" for text, _ in scene.boxes[node].stubs)

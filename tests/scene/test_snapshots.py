@@ -10,12 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import onnx
+import onnxruntime
 import pytest
 
 import nbviz
 from nbviz.scene import Scene
 from tests.programs import transformer
-from tests.scene.architectures import from_jax, from_paddle, from_torch
+from tests.scene.architectures import from_jax, from_paddle, from_torch, from_transformers
 from tests.scene.checks import check_scene
 from tests.scene.describing import describe
 
@@ -58,9 +59,14 @@ def without_scopes(path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", from_transformers.NAMES)
+def test_transformers(name):
+    compare(f"torch_{name}", lambda: from_transformers.build(name), ["torch", "transformers"])
+
+
 @pytest.mark.parametrize("name", from_torch.NAMES)
 def test_torch(name):
-    compare(f"torch_{name}", lambda: from_torch.build(name), ["torch", "transformers"])
+    compare(f"torch_{name}", lambda: from_torch.build(name), ["torch"])
 
 
 @pytest.mark.parametrize("name", from_jax.NAMES)
@@ -92,6 +98,15 @@ def test_onnx_piper(piper):
 
 def test_onnx_piper_without_scopes(piper):
     compare("onnx_piper_unscoped", lambda: nbviz.load(without_scopes(piper)))
+
+
+@pytest.mark.slow
+def test_onnx_piper_reordered_by_onnxruntime(piper, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(path := tmp_path / "optimised.onnx")
+    onnxruntime.InferenceSession(piper, options)
+    compare("onnx_piper_optimised", lambda: nbviz.load(path), ["onnxruntime"])
 
 
 def test_onnx_transformer_without_any_names():

@@ -1,46 +1,15 @@
-"""PyTorch models at their published sizes. They are on `meta`, so no weight is ever made."""
+"""Models in plain PyTorch."""
 
+import io
+
+import onnx
 import torch
-import transformers
 from torch import nn
 
 import nbviz
 
-
-def words(length=16):
-    return {"input_ids": torch.zeros(1, length, dtype=torch.long)}
-
-
-def padded_words():
-    return words() | {"attention_mask": torch.tensor([[1] * 12 + [0] * 4])}
-
-
-def pixels():
-    return {"pixel_values": torch.zeros(1, 3, 224, 224)}
-
-
-def answer():
-    return {"decoder_input_ids": words(4)["input_ids"]}
-
-
-TRANSFORMERS = {
-    "bert": ("BertModel", {}, padded_words()),
-    "gpt2": ("GPT2LMHeadModel", {}, words()),
-    "opt": ("OPTModel", {}, padded_words()),
-    "llama": ("LlamaForCausalLM", {"num_hidden_layers": 16}, padded_words()),
-    "gemma3": ("Gemma3TextModel", {"num_hidden_layers": 12}, padded_words()),
-    "mixtral": ("MixtralModel", {"num_hidden_layers": 8, "dtype": "bfloat16"}, words()),
-    "mamba": ("MambaModel", {"num_hidden_layers": 8}, words(8)),
-    "t5": ("T5ForConditionalGeneration", {}, padded_words() | answer()),
-    "whisper": ("WhisperModel", {}, {"input_features": torch.zeros(1, 80, 3000)} | answer()),
-    "wav2vec2": ("Wav2Vec2Model", {}, {"input_values": torch.zeros(1, 16000)}),
-    "vit": ("ViTForImageClassification", {}, pixels()),
-    "swin": ("SwinModel", {}, pixels()),
-    "clip": ("CLIPModel", {}, words() | pixels()),
-    "resnet": ("ResNetForImageClassification", {}, pixels()),
-    "convnext": ("ConvNextModel", {}, pixels()),
-    "mobilenet_v2": ("MobileNetV2Model", {}, pixels()),
-}
+MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+BINOMIAL = torch.tensor([0.25, 0.5, 0.25])
 
 
 class UNet(nn.Module):
@@ -70,19 +39,57 @@ class UNet(nn.Module):
         return self.head(x)
 
 
-OTHERS = {"unet": (UNet, pixels())}
-NAMES = [*TRANSFORMERS, *OTHERS]
+class Experts(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.experts = nn.ModuleList(nn.Linear(64, 64) for _ in range(8))
+        self.gate = nn.Linear(64, 8)
+
+    def forward(self, x):
+        answers = torch.stack([expert(x) for expert in self.experts], -1)
+        return answers @ self.gate(x).softmax(-1).unsqueeze(-1)
+
+
+class Digits(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.fc = nn.Conv2d(1, 6, 5), nn.Linear(864, 10)
+
+    def forward(self, x):
+        x = nn.functional.max_pool2d(self.conv(x).relu(), 2)
+        return self.fc(x.view(x.size(0), -1))
+
+
+def preprocess(image):
+    """Its constants are as small as shapes."""
+    image = (image - MEAN.view(3, 1, 1)) / DEVIATION.view(3, 1, 1)
+    blur = BINOMIAL.view(3, 1) @ BINOMIAL.view(1, 3)
+    return nn.functional.conv2d(image, blur.expand(3, 1, 3, 3), stride=2, groups=3)
+
+
+def on_meta(make, *shapes):
+    with torch.device("meta"):
+        return nbviz.trace(make().eval(), tuple(map(torch.zeros, shapes)), values=False)
+
+
+def exported(model, x):
+    axes = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(model.eval(), x, file := io.BytesIO(), dynamo=False, **axes)
+    return nbviz.load(onnx.load_from_string(file.getvalue()))
+
+
+IMAGE = (1, 3, 224, 224)
+RECIPES = {
+    "unet": lambda: on_meta(UNet, IMAGE),
+    "unet_wrapped": lambda: on_meta(lambda: nn.Sequential(UNet()), IMAGE),
+    "experts": lambda: on_meta(Experts, (1, 64)),
+    "nn_transformer": lambda: on_meta(nn.Transformer, (8, 1, 512), (4, 1, 512)),
+    "preprocess": lambda: nbviz.trace(preprocess, torch.ones(3, 8, 8)),
+    "preprocess_without_values": lambda: nbviz.trace(preprocess, torch.ones(3, 8, 8), values=False),
+    "digits_as_onnx": lambda: exported(Digits(), torch.zeros(1, 1, 28, 28)),
+}
+NAMES = list(RECIPES)
 
 
 def build(name):
-    with torch.device("meta"):
-        if name in OTHERS:
-            kind, inputs = OTHERS[name]
-            model = kind()
-        else:
-            class_name, options, inputs = TRANSFORMERS[name]
-            kind = getattr(transformers, class_name)
-            config = kind.config_class(**options)
-            model = kind(config).to("meta", config.dtype)
-    with torch.no_grad():
-        return nbviz.trace(model.eval(), (), inputs, values=False)
+    return RECIPES[name]()
