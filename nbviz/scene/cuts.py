@@ -44,10 +44,9 @@ def cut_costs(nodes: list[Node]) -> NDArray[np.float64]:
     for var, position in last_reader.items():
         changes[written.get(var, -1) + 1] += 1
         changes[position + 1] -= 1
-    crossing = np.cumsum(changes, dtype=np.float64)
-    crossing[-1] = 1
+    crossing = np.cumsum(changes[:-1], dtype=np.float64)
     starts = [node.op is None or op_kind(node.op) in LAYER_STARTS for node in nodes]
-    crossing[[*starts, True]] -= LAYER_BONUS
+    crossing[starts] -= LAYER_BONUS
     return crossing
 
 

@@ -11,7 +11,6 @@ from nbviz.scene.limits import (
     ENOUGH_BOXES,
     FEWEST_BOXES,
     MINOR_SHARE,
-    MOST_BOXES,
     PLAIN_PROMISE,
     TOLERABLE,
 )
@@ -33,15 +32,14 @@ def first_view(scene: Scene) -> list[Node]:
             # An open repeat shows nothing new until its first copy is open too.
             has_sample = node.form == "repeat" and node.children[0].children
             step = [node, node.children[0]] if has_sample else [node]
-            more = sum(len(member.children) - 1 for member in step)
             is_core = node.copies > 0 and node.size > CORE_SHARE * scene.root.size
             is_needed = is_core or (is_last_try and boxes < FEWEST_BOXES)
             most_width, most_height = TOLERABLE if is_needed else COMFORTABLE
             width, height = _extent(scene, scene.root, {*opened, *step})
-            fits = boxes + more <= MOST_BOXES and width <= most_width and height <= most_height
+            fits = width <= most_width and height <= most_height
             if (is_one_box and not opened) or (fits and not _is_filler(scene, node, boxes)):
                 opened.update(dict.fromkeys(step))
-                boxes += more
+                boxes += sum(len(member.children) - 1 for member in step)
                 closed += _worth_opening(step[-1])
                 closed += [child for child in node.children if has_sample and child.form == "rest"]
             else:
@@ -56,7 +54,7 @@ def _is_filler(scene: Scene, node: Node, boxes: int) -> bool:
         return True
     copies = math.prod(up.copies for up in node.ancestors() if up.form == "repeat")
     is_minor = not scene.changes and _share(scene, node) * copies < MINOR_SHARE
-    return boxes >= ENOUGH_BOXES.get("rest" if is_minor else node.form, MOST_BOXES)
+    return boxes >= ENOUGH_BOXES.get("rest" if is_minor else node.form, math.inf)
 
 
 def _worth_opening(node: Node) -> list[Node]:
@@ -69,8 +67,6 @@ def _worth_opening(node: Node) -> list[Node]:
 
 def _promise(scene: Scene, node: Node) -> float:
     """Shallow, large groups made of groups show the architecture; a list of ops shows detail."""
-    if node.form == "rest":
-        return 0
     groups = sum(1 for child in node.children if child.children)
     return _share(scene, node) * (PLAIN_PROMISE + groups / len(node.children))
 

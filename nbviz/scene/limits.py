@@ -29,8 +29,6 @@ FEWEST_LEAVES = 12
 """Fewer ops than this are easier to read as they are."""
 MANY_COPIES = 4
 """From here on, copies fold even if they run side by side, and the first stands for the rest."""
-COPY_BONUS = 0.5
-"""What one more copy is worth, in values that cross between copies."""
 COPY_BATCH = 10
 BATCH_GROWTH = 5
 
@@ -57,7 +55,6 @@ WEIGHTLESS_GLUE_SHARE = 4
 """A run of ops is glue beside a group this many times its size."""
 
 # The first view
-MOST_BOXES = 40
 FEWEST_BOXES = 12
 ENOUGH_BOXES = {"part": FEWEST_BOXES, "rest": 7}
 """These forms show more of the same, so they open only while the view is nearly empty."""

@@ -14,7 +14,6 @@ from nbviz.scene.draft import Draft, regroup
 from nbviz.scene.limits import (
     BATCH_GROWTH,
     COPY_BATCH,
-    COPY_BONUS,
     FEWEST_LEAVES,
     LONGEST_PERIOD,
     MANY_COPIES,
@@ -85,8 +84,7 @@ def _true_runs(flags: NDArray[np.bool_], shortest: int) -> list[tuple[int, int]]
 def _best_phase(costs: NDArray[np.float64], start: int, end: int, period: int) -> int:
     """Where the first copy should begin, so that copies part where layers do."""
     firsts = np.arange(start, min(start + period, end - 2 * period + 1))
-    copies = (end - firsts) // period
-    return int(firsts[np.argmin(costs[firsts + period] - COPY_BONUS * copies)])
+    return int(firsts[np.argmin(costs[firsts + period])])
 
 
 def _unit(members: list[Node]) -> Node:

@@ -198,6 +198,16 @@ def test_a_backward_pass_reads_the_forward_pass_through_stubs():
     assert [len(leaf.stubs) for leaf in backward.children] == [1] * 6
 
 
+def test_a_module_in_which_everything_reads_everything_is_no_hairball():
+    program = line()
+    for i in range(40):
+        reads = [f"v{earlier}" for earlier in range(max(0, i - 10), i)] or "x"
+        program.global_block().append_op(f"op{i}", reads, f"v{i}", scope="dense")
+    scene = Scene(program)
+    check_scene(scene)
+    assert len(scene.wires[scene.groups["dense"]].edges) == 120
+
+
 @pytest.mark.parametrize("kind", ["fan", "thicket"])
 def test_wide_and_irregular_graphs_nest_only_a_few_levels(kind):
     rng, program = random.Random(0), line()
