@@ -20,8 +20,10 @@ from onnx import ModelProto
 
 import nbviz
 from nbviz.display.sources import is_tensor_file
+from nbviz.errors import InvalidProgramError
 from nbviz.program.desc import ProgramDesc
 
+TRIPPING = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ODD_NUMBERS = [0, 1, -1, 2, 65, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
 ODD_TEXTS = ["", "/", "a/" * 200, "<b>\"'\\", "\0\n", "é中", "@EMPTY@", "%1", "../x", "x" * 5000]
 ODD_VALUES = [*ODD_NUMBERS, *ODD_TEXTS, 10**400, 1e308, 0.5, None, True, [], {}, [[]], "\ud800"]
@@ -109,13 +111,29 @@ def damaged(path, rng):
     return data
 
 
+def is_a_bug(refusal):
+    """Whether it comes of a reader's invalid program, or of nbviz's own code tripping."""
+    cause = refusal
+    while cause.__cause__ and not isinstance(cause, InvalidProgramError):
+        cause = cause.__cause__
+    if isinstance(cause, InvalidProgramError):
+        return True
+    if not isinstance(cause, TRIPPING) or isinstance(cause, UnicodeError | json.JSONDecodeError):
+        return False
+    where = traceback.extract_tb(cause.__traceback__)[-1]
+    is_ours = Path(where.filename).is_relative_to(Path(nbviz.__file__).parent)
+    return is_ours and not where.line.startswith("raise")
+
+
 def use(path, folder):
     """Do with a file all that a user can without running it. Returns whether it opened."""
     try:
         if is_tensor_file(path):
             return "<div" in nbviz.tensor(path)._repr_html_()
         program = nbviz.load(path)
-    except nbviz.NbvizError:
+    except nbviz.NbvizError as error:
+        if is_a_bug(error) and path.suffix != ".safetensors":
+            raise
         return False
     assert all(var.summary or var.absent for var in program.parameters)
     assert "blocks {" in program.to_string(False) and "blocks {" in program.to_string(False, True)

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
-from nbviz.errors import NbvizError
+from nbviz.errors import InvalidProgramError, NbvizError
 from nbviz.program import Program
+from nbviz.readers.files.damage import TOO_DEEP
 from nbviz.readers.files.locate import detect_format, locate
 from nbviz.readers.files.stored import FileError, StoredFile
 
 if TYPE_CHECKING:
     from nbviz.readers import Call
 
-_TOO_DEEP = "it is nested too deeply"
-# What decoding raises where a field has a type or a value that the format does not allow.
-_SIGNS_OF_DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+_OUR_FAULT = "nbviz failed to read {}. This is a bug in nbviz; please report it."
 
 
 def load_file(path: str | os.PathLike[str]) -> Program:
@@ -29,13 +29,10 @@ def load_file(path: str | os.PathLike[str]) -> Program:
         if format == "onnx":
             from nbviz.readers.onnx import read_file
 
-            program = read_file(file)
-        else:
-            from nbviz.readers.paddle import read_desc_file, read_pir_file
+            return read_file(file)
+        from nbviz.readers.paddle import read_desc_file, read_pir_file
 
-            program = read_pir_file(file) if format == "pir" else read_desc_file(file)
-        program.validate()
-        return program
+        return read_pir_file(file) if format == "pir" else read_desc_file(file)
 
 
 def trace_file(path: str | os.PathLike[str], call: Call) -> Program:
@@ -50,17 +47,19 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[StoredFile]:
     given = os.fsdecode(path)
     try:
         yield StoredFile(locate(Path(os.path.expanduser(given))))
+    except InvalidProgramError as error:
+        error.add_note(_OUR_FAULT.format(given))
+        raise
     except NbvizError as error:
         raise _unreadable(given, str(error)) from error
     except OSError as error:
         raise _unreadable(given, str(error.strerror)) from error
     except DecodeError as error:
         too_deep = "MaxDepth" in str(error)
-        raise _unreadable(given, _TOO_DEEP if too_deep else "it is truncated or damaged") from error
-    except RecursionError as error:
-        raise _unreadable(given, _TOO_DEEP) from error
-    except _SIGNS_OF_DAMAGE as error:
-        raise _unreadable(given, f"it is damaged ({type(error).__name__}: {error})") from error
+        raise _unreadable(given, TOO_DEEP if too_deep else "it is truncated or damaged") from error
+    except Exception as error:
+        error.add_note(_OUR_FAULT.format(given))
+        raise
 
 
 def _unreadable(path: str, cause: str) -> FileError:

@@ -9,6 +9,7 @@ from onnx import ModelProto
 
 from nbviz.errors import NbvizError
 from nbviz.program import Program
+from nbviz.readers.files.damage import check_texts, diagnosed_by
 from nbviz.readers.files.stored import StoredFile
 from nbviz.readers.onnx import skeleton
 from nbviz.readers.onnx.graph import build
@@ -41,7 +42,10 @@ def read_file(file: StoredFile) -> Program:
     # The opsets follow the graph in the file, and are required from IR version 3 on.
     if not model.HasField("graph") or (model.ir_version >= 3 and not model.opset_import):
         raise NbvizError("it is truncated, or not an ONNX model: it has no graph or no opset")
-    return _read(parsed, file.name)
+    with diagnosed_by(check_texts, model):
+        program = _read(parsed, file.name)
+        program.validate()
+    return program
 
 
 def _read(parsed: skeleton.Skeleton, name: str) -> Program:

@@ -13,6 +13,8 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto
 
+from nbviz.errors import NbvizError
+from nbviz.readers.files.damage import TOO_DEEP
 from nbviz.readers.files.stored import StoredFile
 
 SMALL_BYTES = 1024
@@ -20,6 +22,8 @@ SMALL_BYTES = 1024
 
 _POINTER_KEY = "nbviz"
 _VARINT, _DELIMITED = 0, 2
+_DEEPEST = 200
+"""More than protobuf parses, and less than Python's stack holds."""
 _LONGEST_VARINT = 10
 _FIXED_SIZES = {1: 8, 5: 4}
 _TENSOR_FIELDS = TensorProto.DESCRIPTOR.fields_by_name
@@ -97,7 +101,9 @@ class _Stripper:
     file: StoredFile
     stream: BinaryIO
 
-    def message(self, descriptor: Any, end: int) -> bytes:
+    def message(self, descriptor: Any, end: int, depth: int = 0) -> bytes:
+        if depth > _DEEPEST:
+            raise NbvizError(TOO_DEEP)
         if descriptor is TensorProto.DESCRIPTOR:
             return self.tensor(end)
         parts = []
@@ -109,7 +115,7 @@ class _Stripper:
             if inner is not None:
                 parts.append(self.copy(copied, start))
                 self.stream.seek(payload)
-                body = self.message(inner, stop)
+                body = self.message(inner, stop, depth + 1)
                 parts += [_varint(number << 3 | _DELIMITED), _varint(len(body)), body]
                 copied = stop
         return b"".join([*parts, self.copy(copied, end)])

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from nbviz.filenames import shown_name
 from nbviz.program import Program, Var
 from nbviz.program.desc import ProgramDesc
+from nbviz.readers.files.damage import diagnosed_by
 from nbviz.readers.files.stored import StoredFile
-from nbviz.readers.paddle import legacy, pir, training
+from nbviz.readers.paddle import damage, legacy, pir, training
 from nbviz.readers.paddle.weights import attach_weights
 
 if TYPE_CHECKING:
@@ -40,13 +41,18 @@ def trace(source: object, call: Call) -> Program | None:
 
 def read_desc_file(file: StoredFile) -> Program:
     desc = ProgramDesc.FromString(file.read(0, file.size).tobytes())
-    program = legacy.read_desc(desc, _name(file))
+    with diagnosed_by(damage.check_desc, desc):
+        program = legacy.read_desc(desc, _name(file))
+        program.validate()
     return _with_weights(program, file, legacy.stored_vars(program))
 
 
 def read_pir_file(file: StoredFile) -> Program:
-    program = pir.read_pir(pir.parse(file.read(0, file.size).tobytes()), _name(file))
-    training.group_by_phase(program, training.pir_phases(program.global_block().ops))
+    document = pir.parse(file.read(0, file.size).tobytes())
+    with diagnosed_by(damage.check_pir, document):
+        program = pir.read_pir(document, _name(file))
+        training.group_by_phase(program, training.pir_phases(program.global_block().ops))
+        program.validate()
     return _with_weights(program, file, program.parameters)
 
 

@@ -16,6 +16,8 @@ from nbviz.tensors.dtypes import dtype_named
 
 MAX_FILLED = 2**20
 """A few bytes of a file may fill any number of elements, so more than this are not read."""
+HOLDING_OPS = ("assign_value", "set_value")
+"""The start of the types of ops that hold a tensor in their attributes."""
 _FILLING_OPS = frozenset({"fill_constant", "full", "full_int_array"})
 
 
@@ -36,7 +38,7 @@ def take_constants(op: Op) -> None:
     """Turn a tensor's elements into a constant, and mark the result of an op that only fills."""
     outputs = op.output_vars
     output = outputs[0] if len(outputs) == 1 else Var("")
-    if op.type.startswith(("assign_value", "set_value")):
+    if op.type.startswith(HOLDING_OPS):
         for name in TENSOR_ATTRS.intersection(op.attrs):
             if elements := op.attrs.pop(name):
                 shape = shape_of(op.attrs.get("shape") or [len(elements)])

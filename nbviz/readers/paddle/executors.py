@@ -117,6 +117,9 @@ class Executor(ABC):
                 assert var.read is not None
                 tensor = paddle.static.global_scope().var(var.name).get_tensor()
                 tensor.set(_for_paddle(var.read()), place)
+            for op in self.program.global_block().ops:
+                if op.type == "parameter" and (state := op.output_vars[0]).role == "holder":
+                    paddle.static.global_scope().var(state.name).get_tensor()
             copy, fetch_list = self.prepare(stop, wanted, shapes_only)
             left_out = set(self.program.global_block().ops[stop:])
             feed = {

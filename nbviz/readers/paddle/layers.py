@@ -144,9 +144,11 @@ def _convert(source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     # A layer from `jit.load` names its weights in its program without registering them.
     held = [tensor for layer in layers for tensor in layer._parameters.values()]
     tensors = {each.name: each for each in (*held, *concrete.parameters[0]) if each is not None}
-    for var in program.parameters:
+    for var in (var for op in program.ops if op.type == "parameter" for var in op.output_vars):
+        if var.role == "holder":
+            continue
         tensor = tensors[var.name]
-        var.read = partial(as_array, tensor)
+        var.read, var.absent = partial(as_array, tensor), None
         if not isinstance(tensor, paddle.base.framework.EagerParamBase):
             var.role = "buffer"
     program.parameters = [var for var in program.parameters if var.role == "parameter"]

@@ -16,6 +16,7 @@ from nbviz.program.feed_fetch import in_column_order
 from nbviz.program.privacy import without_folder
 from nbviz.program.validate import MAX_BLOCK_DEPTH
 from nbviz.readers.files.conventions import shortest_float32
+from nbviz.readers.files.damage import TOO_DEEP
 from nbviz.readers.paddle import slots
 from nbviz.readers.paddle.common import shape_of, take_constants, take_scope
 
@@ -42,7 +43,7 @@ def parse(data: bytes) -> Any:
         document = orjson.loads(data.decode(json.detect_encoding(data)))
     except ValueError as error:
         if "depth" in str(error):
-            raise NbvizError("it is nested too deeply") from error
+            raise NbvizError(TOO_DEEP) from error
         raise NbvizError(f"it is truncated, or not valid JSON ({error})") from error
     match document:
         case {"base_code": {"magic": "pir"}}:
@@ -77,7 +78,12 @@ def add(block: Block, op: Op) -> None:
     elif op.type == "parameter":
         (var,) = op.output_vars
         var.name, var.role = op.attrs["parameter_name"], "parameter"
-        block.program.parameters.append(var)
+        if var.origin.details.get("persistable") is False:
+            # A recurrent layer's dropout state is scratch memory, which the op fills.
+            var.role = "holder" if ".dropout_state" in var.name else "buffer"
+            var.absent = "it is not persistable, so Paddle does not save it"
+        else:
+            block.program.parameters.append(var)
     _name_ports(op)
     take_constants(op)
     block.add(op)

@@ -1,5 +1,6 @@
 """Every damaged file ends in a drawing or an `NbvizError`."""
 
+import copy
 import io
 import json
 import shutil
@@ -9,8 +10,9 @@ import pytest
 import safetensors.numpy
 
 import nbviz
+from nbviz.errors import InvalidProgramError
 from nbviz.example import example_model
-from tests.fuzzing import try_seed
+from tests.fuzzing import try_seed, use
 from tests.readers.files.samples import MODELS, params_bytes
 
 
@@ -71,3 +73,30 @@ def test_half_a_character_in_a_name_is_refused(tmp_path):
     (tmp_path / "m.json").write_bytes(MODELS[".json"].replace(b'"x"', rb'"\ud800"'))
     with pytest.raises(nbviz.NbvizError, match="not valid JSON"):
         nbviz.load(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize("suffix", MODELS)
+@pytest.mark.parametrize("bug", [KeyError("slot"), InvalidProgramError("two producers")])
+def test_a_readers_bug_is_not_blamed_on_the_file(suffix, bug, tmp_path, monkeypatch):
+    def add(block, op):
+        raise copy.copy(bug)
+
+    (path := tmp_path / f"m{suffix}").write_bytes(MODELS[suffix])
+    monkeypatch.setattr(nbviz.program.Block, "add", add)
+    with pytest.raises(type(bug), match="a bug in nbviz") as caught:
+        use(path, tmp_path)
+    assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "sound", "broken", "cause"),
+    [
+        (".json", b'"TT"', b'"T"', "op 0 of a block has malformed"),
+        (".json", b'"regions"', b'"rooms"', "it has no program"),
+        (".pdmodel", b"feed", b"f\xd5ed", ".* is not UTF-8 text"),
+    ],
+)
+def test_damage_is_named(suffix, sound, broken, cause, tmp_path):
+    (path := tmp_path / f"m{suffix}").write_bytes(MODELS[suffix].replace(sound, broken))
+    with pytest.raises(nbviz.NbvizError, match=f"it is damaged: {cause}"):
+        nbviz.load(path)
