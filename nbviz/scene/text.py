@@ -14,6 +14,7 @@ from nbviz.tensors import format_shape
 
 LONGEST_LITERAL = 8
 """Constants of up to this many elements are written out instead of summarised."""
+LONGEST_BRIEF_SHAPE = 26
 MONOSPACE_ADVANCE = 0.61
 
 # Arial's advances in ems, each class rounded up.
@@ -57,7 +58,10 @@ def brief_shape(shape: tuple[Dim, ...] | None) -> str:
     briefs = {symbol: _brief_symbol(symbol) for symbol in symbols}
     if len(set(briefs.values())) == len(symbols):
         shape = tuple(briefs[dim] if isinstance(dim, str) else dim for dim in shape)
-    return shorten(format_shape(shape), 26)
+    if len(text := format_shape(shape)) > LONGEST_BRIEF_SHAPE:
+        # The known sizes say more than long names do.
+        text = format_shape(tuple(None if isinstance(d, str) and len(d) > 8 else d for d in shape))
+    return shorten(text, LONGEST_BRIEF_SHAPE)
 
 
 def _brief_symbol(symbol: str) -> str:

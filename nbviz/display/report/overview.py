@@ -12,7 +12,7 @@ from nbviz.analysis.diff import Change, Diff
 from nbviz.program import Op, Var
 from nbviz.scene import Scene
 from nbviz.scene.text import plural
-from nbviz.tensors import Summary, format_count, format_shape, summary_line
+from nbviz.tensors import Summary, format_bytes, format_count, format_shape, summary_line
 
 MOST_ROWS = 500
 FEW_ROWS = 8
@@ -58,12 +58,11 @@ def _program_tables(scene: Scene) -> list[Table]:
     program = scene.program
     columns = ["Name", "dtype", "Shape"]
     weights = program.parameters
-    amount = (
-        f"{format_count(sum(var.size or 0 for var in weights))} in {plural(len(weights), 'tensor')}"
-    )
+    count, nbytes = sum(var.size or 0 for var in weights), sum(var.nbytes or 0 for var in weights)
+    amount = f"{format_count(count)} in {plural(len(weights), 'tensor')}, {format_bytes(nbytes)}"
 
     def listing(title: str, note: str, listed: list[Var]) -> Table:
-        rows = [[var.name, var.dtype or "?", _shape(var)] for var in listed]
+        rows = [[var.name, _dtype(var), _shape(var)] for var in listed]
         if not any(var.summary for var in listed):
             return Table(title, note, columns, rows)
         rows = [[*row, _line(var.summary)] for row, var in zip(rows, listed, strict=True)]
@@ -76,6 +75,10 @@ def _program_tables(scene: Scene) -> list[Table]:
         listing("Parameters", amount, weights),
         _op_counts(program.ops),
     ]
+
+
+def _dtype(var: Var) -> str:
+    return (var.dtype or "?") + (f" ({var.storage.form})" if var.storage else "")
 
 
 def _shape(var: Var) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from onnx import AttributeProto, NodeProto, TensorProto, helper
+from onnx import AttributeProto, NodeProto, TensorProto, defs, helper
 
 from nbviz.program.privacy import without_folder
 from nbviz.readers.files.conventions import shortest_float32
@@ -13,6 +13,8 @@ from nbviz.readers.onnx.facts import dtype_name, from_type
 
 _DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype"})
 _LONGEST_LIST = 64
+_CONSTANT_SCHEMA: Any = defs.get_schema("Constant")
+_CONSTANT_FORMS = {name: int(each.type) for name, each in _CONSTANT_SCHEMA.attributes.items()}
 _CONSTANT_TYPES = {
     "value_float": TensorProto.FLOAT,
     "value_int": TensorProto.INT64,
@@ -46,6 +48,13 @@ def plain(
 
     value = helper.get_attribute_value(attribute)
     return list(map(convert, value)) if isinstance(value, list) else convert(value)
+
+
+def is_plain_constant(node: NodeProto) -> bool:
+    """Whether a `Constant` is ONNX's own, with one tensor for one output."""
+    if node.domain or len(node.attribute) != 1 or len(node.output) != 1:
+        return False
+    return node.attribute[0].type == _CONSTANT_FORMS.get(node.attribute[0].name)
 
 
 def constant_tensor(attribute: AttributeProto) -> Any:

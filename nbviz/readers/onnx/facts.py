@@ -60,7 +60,7 @@ def refine(declared: Fact, inferred: Fact) -> Fact:
         found if stated is None or (isinstance(found, int) and isinstance(stated, str)) else stated
         for stated, found in zip(declared.shape, inferred.shape, strict=True)
     )
-    return Fact(element, shape)
+    return Fact(element, shape, inferred.values if shape == inferred.shape else None)
 
 
 def either(first: Fact, second: Fact) -> Fact:

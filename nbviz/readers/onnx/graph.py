@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto
 
 from nbviz.errors import NbvizError
 from nbviz.program import Block, Op, Program, Shareable, Var
 from nbviz.program.validate import MAX_BLOCK_DEPTH
-from nbviz.readers.onnx import attributes, scopes
-from nbviz.readers.onnx.facts import UNKNOWN, Fact, either, fact_var, from_type, refine
+from nbviz.readers.onnx import attributes, bodies, scopes
+from nbviz.readers.onnx.facts import UNKNOWN, Fact, fact_var, from_type, refine
 from nbviz.readers.onnx.operators import Operator
 from nbviz.readers.onnx.order import Node, in_running_order, subgraphs
+from nbviz.readers.onnx.parameters import find_parameters
 from nbviz.readers.onnx.weights import Weights
 
 MAX_OPS = 2_000_000
@@ -57,6 +58,8 @@ class _Builder:
         self.function_sizes: dict[tuple[str, str, str], int] = {}
         self.operators: dict[tuple[str, str, int | None], Operator] = {}
         self.constants: dict[bytes, Var] = {}
+        self.stored: dict[tuple[str, Var], Var] = {}
+        """Initializers and constants. One in a function is here once, not for each call."""
         self.lost_outputs: dict[str, None] = {}
 
     def build(self, on_feeds: Callable[[list[Var]], None] | None, fed: Container[str]) -> Program:
@@ -75,6 +78,7 @@ class _Builder:
         if on_feeds:
             on_feeds(program.feeds)
         program.fetches = self.results(graph, frame)
+        find_parameters(program, list(self.stored.values()))
         program.scope_types = self.scopes.types
         if lost := list(map(repr, self.lost_outputs)):
             more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""
@@ -109,9 +113,7 @@ class _Builder:
             if name in replaced:
                 continue
             var = frame.names[name] = frame.block.vars[name] = self.weights.var(name, tensor)
-            if var.shape and var.dtype not in ("int64", "bool", "string"):
-                var.role = "parameter"
-                self.program.parameters.append(var)
+            self.stored[name, var] = var
         inputs = []
         for position, value in enumerate(graph.input):
             if value.name not in frame.block.vars:
@@ -136,7 +138,7 @@ class _Builder:
             op = Op(node.type, name=node.proto.name)
             if not self.scopes.annotate(op, node.proto):
                 strays.add(op)
-            if node.type == "Constant" and not node.domain and len(node.proto.attribute) == 1:
+            if node.type == "Constant" and attributes.is_plain_constant(node.proto):
                 self.constant(op, node, frame)
             else:
                 self.computation(op, node, frame)
@@ -144,13 +146,14 @@ class _Builder:
         scopes.adopt_strays(frame.block, strays)
 
     def constant(self, op: Op, node: Node, frame: _Frame) -> None:
-        attribute, name = node.proto.attribute[0], node.outputs[0]
+        attribute, (name,) = node.proto.attribute[0], node.outputs
         key = attribute.SerializeToString()
         if key not in self.constants:
             self.constants[key] = self.weights.var(name, attributes.constant_tensor(attribute))
         like = self.constants[key]
         var = frame.names[name] = fact_var(name, like.origin)
         var.role, var.read, var.absent = like.role, like.read, like.absent
+        self.stored.setdefault((name, like), var)
         op.attrs[attribute.name] = var
         op.outputs["output"] = [var]
         op.origin = (node, [], [var])
@@ -159,9 +162,11 @@ class _Builder:
         operator = self.operator(node, frame)
         reads = [self.find(name, frame, op) if name else None for name in node.inputs]
         given = tuple([var.origin if var else None for var in reads])
+        handed = given if operator.follows_bodies else ()
 
-        for attribute in node.proto.attribute[:]:
-            convert = partial(self.tensor_or_body, op, frame, given)
+        # Bodies come last, since other attributes say what they are given.
+        for attribute in sorted(node.proto.attribute, key=_is_body):
+            convert = partial(self.tensor_or_body, op, frame, handed)
             op.attrs[attribute.name] = attributes.plain(attribute, node.domain, convert)
         op.defaults = operator.defaults
         function = self.functions and self.functions.get(
@@ -169,9 +174,9 @@ class _Builder:
         )
         if function:
             facts = self.call(op, function, node.proto, reads, frame)
-        elif op.blocks:
+        elif op.blocks and operator.follows_bodies:
             op.blocks.sort(key=lambda body: body.label != "then")
-            facts = _body_outputs(op)
+            facts = bodies.outputs(op, given)
         else:
             facts = operator.infer(node, op.attrs, given)
         writes: list[Var | None] = []
@@ -192,7 +197,7 @@ class _Builder:
             return self.weights.var(name, message)
         body = self.open_body(op, frame, name.removesuffix("_branch"))
         inner = replace(frame, block=body, names=ChainMap({}, frame.names))
-        body.args = self.sources(message, inner, _body_arguments(op, given))
+        body.args = self.sources(message, inner, bodies.arguments(op, given))
         body.results = self.results(message, inner)
         scopes.start_at(body, op.scope)
         return body
@@ -241,6 +246,10 @@ class _Builder:
             return var
 
 
+def _is_body(attribute: AttributeProto) -> bool:
+    return attribute.type == AttributeProto.GRAPH
+
+
 def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
@@ -251,20 +260,3 @@ def _opsets(imports: Iterable[Any]) -> dict[str, int]:
 
 def _declared(values: Iterable[Any]) -> dict[str, Fact]:
     return {value.name: from_type(value.type) for value in values}
-
-
-def _body_arguments(op: Op, given: Sequence[Fact | None]) -> list[Fact]:
-    """Only the element types carry over: a loop may change the shape of what it carries."""
-    elements = [Fact(fact.element) if fact else UNKNOWN for fact in given]
-    if op.type == "Loop":
-        return [Fact(TensorProto.INT64), Fact(TensorProto.BOOL), *elements[2:]]
-    return elements if op.type == "Scan" else []
-
-
-def _body_outputs(op: Op) -> list[Fact]:
-    results = [[var.origin for var in body.results] for body in op.blocks]
-    if op.type == "If" and len(results) == 2:
-        return list(map(either, *results))
-    if op.type in ("Loop", "Scan"):
-        return [Fact(fact.element) for fact in results[0][op.type == "Loop" :]]
-    return []

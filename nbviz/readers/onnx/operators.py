@@ -9,7 +9,7 @@ from typing import Any
 from onnx import NodeProto, checker, defs, helper, shape_inference
 
 from nbviz.program import Var
-from nbviz.readers.onnx import attributes, symbolic
+from nbviz.readers.onnx import attributes, contrib_shapes, contrib_slots, symbolic
 from nbviz.readers.onnx.facts import UNKNOWN, Fact, dtype_name, from_type, to_type
 from nbviz.readers.onnx.order import Node
 
@@ -50,9 +50,18 @@ class Operator:
             op_type = _TYPED_LIKE.get(op_type, op_type)
         known = version is not None and 0 < version < 2**31 and defs.has(op_type, version, domain)
         self.schema = defs.get_schema(op_type, version or 0, domain) if known else None
+        # The `Scan` of opset 8 has a batch axis, and is left to its schema.
+        self.follows_bodies = op_type in ("If", "Loop") or (op_type == "Scan" and version != 8)
         self.opsets = [helper.make_opsetid(domain, version or 0)]
         self.inputs = _slots(self.schema.inputs if self.schema else [], "input")
         self.outputs = _slots(self.schema.outputs if self.schema else [], "output")
+        # onnxruntime's optimiser also writes a few of these into ONNX's own domain.
+        is_contrib = self.schema is None and domain in ("", "com.microsoft")
+        self.contrib_rule = contrib_shapes.RULES.get(op_type) if is_contrib else None
+        if self.contrib_rule:
+            inputs, outputs = contrib_slots.SLOTS[op_type]
+            self.inputs = Slots(inputs, op_type in contrib_slots.VARIADIC, "input")
+            self.outputs = Slots(outputs, False, "output")
         self.defaults = {
             name: attributes.plain(attribute.default_value, domain, lambda _, message: None)
             for name, attribute in (self.schema.attributes if self.schema else {}).items()
@@ -66,7 +75,9 @@ class Operator:
         settings = [each.SerializeToString() for each in node.proto.attribute[:]] if attrs else ()
         key = (inputs, *settings, *map(bool, node.outputs))
         facts = self.inferred.get(key)
-        if facts is None:
+        if facts is None and self.contrib_rule:
+            facts = self.inferred[key] = _infer_by_rule(self.contrib_rule, attrs, inputs)
+        elif facts is None:
             facts = self.inferred[key] = self._infer_by_schema(node.proto, inputs)
             if self.standard and facts and facts[0].element:
                 facts[0] = self._follow_shapes(facts[0], attrs, inputs)
@@ -99,6 +110,16 @@ class Operator:
         except _REJECTIONS:
             found = {}
         return [from_type(found[name]) if name in found else UNKNOWN for name in node.output]
+
+
+def _infer_by_rule(
+    rule: contrib_shapes.Rule, attrs: dict[str, Any], inputs: tuple[Fact | None, ...]
+) -> list[Fact]:
+    try:
+        facts = rule(inputs, attrs)
+    except (*_REJECTIONS, *symbolic.GIVING_UP):
+        return []
+    return [Fact(each.element, each.shape and symbolic.as_shape(each.shape)) for each in facts]
 
 
 @lru_cache(maxsize=1024)

@@ -11,6 +11,8 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
+from itertools import starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,12 @@ Inputs = Sequence[Fact | None]
 Attrs = dict[str, Any]
 
 _TO_THE_END = 2**31 - 1
+_FOLLOWED: dict[int | bytes, int] = {
+    TensorProto.INT64: 2**63,
+    TensorProto.INT32: 2**31,
+    TensorProto.FLOAT: 2**63,
+}
+"""The types in which exporters compute sizes, each with the bound of its numbers."""
 
 
 def size(shape: Shape | None) -> int | None:
@@ -73,10 +81,12 @@ def _quotient(whole: Shape | None, part: list[Dim]) -> Dim:
 
 
 def _expand(inputs: Any, attrs: Attrs) -> list[Dim]:
-    shapes = list(inputs[0].shape), _dims(inputs[1])
-    rank = max(map(len, shapes))
-    first, second = ([1] * (rank - len(shape)) + shape for shape in shapes)
-    return [_broadcast(a, b) for a, b in zip(first, second, strict=True)]
+    return list(broadcast(inputs[0].shape, _dims(inputs[1])))
+
+
+def broadcast(first: Sequence[Dim], second: Sequence[Dim]) -> Shape:
+    pairs = zip_longest(reversed(first), reversed(second), fillvalue=1)
+    return tuple(starmap(_broadcast, pairs))[::-1]
 
 
 def _broadcast(a: Dim, b: Dim) -> Dim:
@@ -122,7 +132,7 @@ def _pad(inputs: Any, attrs: Attrs) -> list[Dim]:
     shape, pads = list(inputs[0].shape), _operand(inputs, 1, attrs.get("pads"))
     axes = _operand(inputs, 3, range(len(shape)))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        shape[axis] = _add(_add(shape[axis], before), after)
+        shape[axis] = add(add(shape[axis], before), after)
     return shape
 
 
@@ -136,11 +146,10 @@ SHAPE_RULES: dict[str, Callable[[Any, Attrs], list[Dim]]] = {
 }
 
 
-def _arithmetic(compute: Callable[[int, int], int], neutral: int, commutes: bool) -> Any:
-    def apply(a: Dim, b: Dim) -> Dim:
-        if isinstance(a, int) and isinstance(b, int):
-            result = compute(a, b)
-            return result if abs(result) < 2**63 else None
+def _arithmetic(compute: Callable[[Any, Any], Any], neutral: int, commutes: bool) -> Any:
+    def apply(a: Any, b: Any) -> Any:
+        if isinstance(a, int | float) and isinstance(b, int | float):
+            return compute(a, b)
         return a if b == neutral else b if commutes and a == neutral else None
 
     return apply
@@ -169,20 +178,33 @@ def _slice_values(inputs: Any, attrs: Attrs) -> Any:
 
 
 def _same_values(inputs: Any, attrs: Attrs) -> Any:
-    return _array(inputs[0]) if inputs[0].element == TensorProto.INT64 else None
+    return _array(inputs[0])
 
 
-_add = _arithmetic(operator.add, 0, commutes=True)
+def _divide(a: Any, b: Any) -> Any:
+    return a / b if isinstance(a, float) else int(Fraction(a, b))
+
+
+def _rounded(rounding: Callable[[float], int]) -> Callable[[Any, Attrs], Any]:
+    return _elementwise(lambda a: rounding(a) if isinstance(a, float) else a)
+
+
+add = _arithmetic(operator.add, 0, commutes=True)
+_multiply = _arithmetic(operator.mul, 1, commutes=True)
 
 VALUE_RULES: dict[str, Callable[[Any, Attrs], Any]] = {
-    "Add": _elementwise(_add),
+    "Add": _elementwise(add),
+    "Ceil": _rounded(math.ceil),
     "Concat": lambda inputs, attrs: np.concatenate([*map(_array, inputs)], attrs["axis"]),
     "ConstantOfShape": lambda inputs, attrs: attrs["value"].origin.values * size(inputs[0].values),
-    "Div": _elementwise(_arithmetic(lambda a, b: int(Fraction(a, b)), 1, commutes=False)),
+    "Div": _elementwise(_arithmetic(_divide, 1, commutes=False)),
     "Equal": _elementwise(_equal),
+    "Floor": _rounded(math.floor),
     "Gather": _gather,
-    "Mul": _elementwise(_arithmetic(operator.mul, 1, commutes=True)),
+    "Mul": _elementwise(_multiply),
+    "ReduceProd": lambda inputs, attrs: reduce(_multiply, _dims(inputs[0]), 1),
     "Shape": lambda inputs, attrs: inputs[0].shape[attrs.get("start") : attrs.get("end")],
+    "Size": lambda inputs, attrs: reduce(_multiply, inputs[0].shape, 1),
     "Slice": _slice_values,
     "Sub": _elementwise(_arithmetic(operator.sub, 0, commutes=False)),
     "Transpose": lambda inputs, attrs: _array(inputs[0]).transpose(attrs.get("perm")),
@@ -191,14 +213,18 @@ VALUE_RULES: dict[str, Callable[[Any, Attrs], Any]] = {
 }
 
 # A rule gives up by raising: an input is unknown, or the op is not valid.
-_GIVING_UP = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+GIVING_UP = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def output_shape(op_type: str, inputs: Inputs, attrs: Attrs) -> Shape | None:
     try:
         dims = SHAPE_RULES[op_type](inputs, attrs)
-    except _GIVING_UP:
+    except GIVING_UP:
         return None
+    return as_shape(dims)
+
+
+def as_shape(dims: Sequence[Any]) -> Shape:
     return tuple(
         d if isinstance(d, str) or (type(d) is int and 0 <= d < 2**63) else None for d in dims
     )
@@ -206,11 +232,21 @@ def output_shape(op_type: str, inputs: Inputs, attrs: Attrs) -> Shape | None:
 
 def output_values(op_type: str, inputs: Inputs, attrs: Attrs, output: Fact) -> Shape | None:
     count = size(output.shape)
-    followed = output.element == TensorProto.INT64 or op_type == "Equal"
+    followed = output.element in _FOLLOWED or op_type == "Equal"
     if not followed or count is None or count > MAX_VALUES:
         return None
     try:
-        values = tuple(np.asarray(VALUE_RULES[op_type](inputs, attrs), object).flat)
-    except _GIVING_UP:
+        found = np.asarray(VALUE_RULES[op_type](inputs, attrs), object)
+        values = tuple(_as_element(value, output.element) for value in found.flat)
+    except GIVING_UP:
         return None
     return values if len(values) == count else None
+
+
+def _as_element(value: Any, element: int | bytes) -> Any:
+    """A number as that type holds it, or `None` if it does not fit."""
+    if not isinstance(value, int | float) or element not in _FOLLOWED:
+        return value
+    if not abs(value) < _FOLLOWED[element]:
+        return None
+    return float(np.float32(value)) if element == TensorProto.FLOAT else int(value)

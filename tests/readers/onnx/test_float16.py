@@ -48,7 +48,8 @@ def test_values_are_those_of_real_float16(model, monkeypatch, nodes, budget):
 
 
 def test_a_value_of_unknown_type_is_rounded_too(model):
-    text = "g (float16[4] x) => (y) { a = com.microsoft.Gelu(x)  b = Mul(a, a)  y = Sqrt(b) }"
+    text = """g (float16[4] x) => (y) { axis = Constant<value=int32 {0}>()
+        a = com.microsoft.ExpandDims(x, axis)  b = Mul(a, a)  y = Sqrt(b) }"""
     proto = model(text)
     proto.opset_import.add(domain="com.microsoft", version=1)
     assert nbviz.load(proto).var("b").dtype is None
