@@ -11,6 +11,7 @@ from nbviz.program.desc import ProgramDesc
 from nbviz.readers.files.damage import diagnosed_by
 from nbviz.readers.files.stored import StoredFile
 from nbviz.readers.paddle import damage, legacy, pir, training
+from nbviz.readers.paddle.common import set_scales_apart
 from nbviz.readers.paddle.weights import attach_weights
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def read_pir_file(file: StoredFile) -> Program:
 
 def _with_weights(program: Program, file: StoredFile, stored: list[Var]) -> Program:
     attach_weights(file, stored)
+    set_scales_apart(program)
     program.note_absent_weights()
     program.runner = partial(_run_file, file, program.format == pir.FORMAT)
     return program

@@ -18,6 +18,7 @@ MAX_FILLED = 2**20
 """A few bytes of a file may fill any number of elements, so more than this are not read."""
 HOLDING_OPS = ("assign_value", "set_value")
 """The start of the types of ops that hold a tensor in their attributes."""
+_QUANTISED_SLOTS = frozenset({"x", "input", "input_0", "y", "out", "output"})
 _FILLING_OPS = frozenset({"fill_constant", "full", "full_int_array"})
 
 
@@ -32,6 +33,22 @@ def take_scope(op: Op, program: Program) -> None:
     if classes and op.scope not in program.scope_types:
         for depth, name in enumerate(op.scope, 1):
             program.scope_types[op.scope[:depth]] = re.sub(r"_\d+$", "", name)
+
+
+def set_scales_apart(program: Program) -> None:
+    """Paddle saves a quantiser's scales, zero points and counters as it does weights."""
+    names = {
+        var.name
+        for op in program.ops
+        if "quantize" in op.type or op.type == "moving_average_abs_max_scale"
+        for slot, members in (*op.inputs.items(), *op.outputs.items())
+        if slot.lower() not in _QUANTISED_SLOTS
+        for var in members
+    }
+    for var in program.parameters:
+        if var.name in names:
+            var.role = "buffer"
+    program.parameters = [var for var in program.parameters if var.name not in names]
 
 
 def take_constants(op: Op) -> None:

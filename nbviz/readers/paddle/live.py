@@ -17,6 +17,7 @@ from nbviz.program.privacy import user_location
 from nbviz.readers import Call
 from nbviz.readers.files.running import Recorder, stored_weights
 from nbviz.readers.paddle import legacy, training
+from nbviz.readers.paddle.common import set_scales_apart
 from nbviz.readers.paddle.executors import to_array
 from nbviz.readers.paddle.live_pir import read_live_pir
 from nbviz.readers.paddle.run import run
@@ -33,6 +34,7 @@ def load(source: Any) -> Program:
         training.group_by_phase(program, training.pir_phases(program.global_block().ops))
     else:
         program = _read_legacy(source)
+    set_scales_apart(program)
     for var in stored_weights(program):
         holder = paddle.static.global_scope().find_var(var.name)
         if holder is not None and holder.get_tensor()._is_initialized():

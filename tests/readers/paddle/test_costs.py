@@ -1,4 +1,4 @@
-"""Ops whose operands come as a list, in a saved program."""
+"""The parameters and costs of recurrent layers, products of lists, and quantisers."""
 
 import numpy as np
 import paddle
@@ -6,6 +6,7 @@ import pytest
 
 import nbviz
 from nbviz.analysis import op_cost, op_kind
+from nbviz.program.desc import TYPES, ProgramDesc
 
 
 class Net(paddle.nn.Layer):
@@ -56,3 +57,19 @@ def test_a_buffer_that_is_not_persistable_does_not_hide_the_weights(tmp_path):
     assert nbviz.load(tmp_path / "net.json").var(net.weight.name).summary
     program = nbviz.trace(net, paddle.ones([1, 3]))
     assert sorted(var.size for var in program.parameters if var.summary) == [2, 6]
+
+
+def test_a_quantisers_scales_are_not_parameters(tmp_path):
+    desc = ProgramDesc()
+    block = desc.blocks.add(idx=0, parent_idx=-1)
+    for name, dims in {"w": [4, 3], "scale": [3], "zero": [3], "y": [4, 3]}.items():
+        var = block.vars.add(name=name, persistable=name != "y")
+        var.type.type = TYPES["DENSE_TENSOR"]
+        var.type.dense_tensor.tensor.data_type = TYPES["FP32"]
+        var.type.dense_tensor.tensor.dims[:] = dims
+    op = block.ops.add(type="dequantize_linear")
+    for slot, name in {"Scale": "scale", "X": "w", "ZeroPoint": "zero"}.items():
+        op.inputs.add(parameter=slot, arguments=[name])
+    op.outputs.add(parameter="Y", arguments=["y"])
+    (tmp_path / "m.pdmodel").write_bytes(desc.SerializeToString())
+    assert [var.name for var in nbviz.load(tmp_path / "m.pdmodel").parameters] == ["w"]
