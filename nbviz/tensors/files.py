@@ -148,17 +148,18 @@ def _open_safetensors(file: UnchangedFile, stream: IO[bytes]) -> dict[str, objec
     except orjson.JSONDecodeError as error:
         raise ValueError("it has a damaged header") from error
     header.pop("__metadata__", None)
-    try:
-        return {
-            name: _stored_tensor(name, header[name], file, 8 + header_size)
-            for name in sorted(header, key=_natural)
-        }
-    except (KeyError, TypeError) as error:
-        raise ValueError("its header does not describe tensors") from error
+    return {
+        name: _stored_tensor(name, header[name], file, 8 + header_size)
+        for name in sorted(header, key=_natural)
+    }
 
 
 def _stored_tensor(name: str, entry: dict[str, Any], file: UnchangedFile, body: int) -> object:
-    shape, (start, stop) = tuple(entry["shape"]), entry["data_offsets"]
+    match entry:
+        case {"dtype": str(), "shape": [*sizes], "data_offsets": [start, stop]}:
+            shape = tuple(sizes)
+        case _:
+            raise ValueError("its header does not describe tensors")
     if not all(type(size) is int and size >= 0 for size in (*shape, start, stop)):
         raise ValueError(f"the shape or place of {name!r} is not a list of sizes")
     if not start <= stop <= file.size - body:
