@@ -10,7 +10,7 @@ from numbers import Number
 from typing import Any
 
 from nbviz.progress import Progress
-from nbviz.tensors.adapters import is_tensor, open_tensor
+from nbviz.tensors.adapters import is_tensor, open_tensor, unboxed
 from nbviz.tensors.markup import shortened
 from nbviz.tensors.summary import Summary, summarize_source
 
@@ -81,7 +81,8 @@ def _leaves(
     else:
         children = zip(field_names(node) or range(len(node)), node, strict=True)  # type: ignore[assignment]
     ancestors = (*ancestors, id(node))
-    for key, child in children:
+    for key, held in children:
+        child = unboxed(held)
         if _is_branch(child) and id(child) not in ancestors and len(ancestors) < _MAX_DEPTH:
             yield from _leaves(child, (*path, key), ancestors)
         else:
@@ -91,7 +92,7 @@ def _leaves(
 def _is_branch(x: Any) -> bool:
     """A list of plain values, such as a shape, reads better as one row."""
     if isinstance(x, list | tuple):
-        return any(is_tensor(item) or is_container(item) for item in x[:_SAMPLED])
+        return any(is_tensor(unboxed(item)) or is_container(item) for item in x[:_SAMPLED])
     return isinstance(x, Mapping) and bool(x)
 
 

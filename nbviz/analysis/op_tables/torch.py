@@ -62,6 +62,7 @@ KINDS = {
         fftfftshift fftifftshift fill flatten flip float full fulllike gather getitem half
         hstack identity imag index indexcopy indexput indexselect indices int intrepr item
         liftfreshcopy long maskedscatter maskedselect meshgrid movedim mt narrow
+        nestedgetvalues nestedviewfromjagged
         nestedtensorfrommask newempty newfull newones newtensor newzeros nonzero numel offsets
         onehot ones oneslike packpaddedsequence pad padpackedsequence parameter permute
         pixelshuffle pixelunshuffle range real repeat repeatinterleave reshape reshapeas roll

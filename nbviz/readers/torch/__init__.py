@@ -32,9 +32,9 @@ def load(source: object) -> Program | None:
         return read_graph(source, source.owning_module)
     if isinstance(source, torch.nn.Module):
         return read_module_tree(source)
-    if isinstance(source, torch.Tensor):
-        return read_autograd(source)
-    return None
+    found = walk(source, "out", into_objects=False)
+    outputs = {name: value for name, value in found if isinstance(value, torch.Tensor)}
+    return read_autograd(outputs) if outputs else None
 
 
 def trace(source: object, call: Call) -> Program | None:

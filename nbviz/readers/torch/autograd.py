@@ -1,4 +1,4 @@
-"""The autograd graph behind a tensor."""
+"""The autograd graph behind some tensors."""
 
 from __future__ import annotations
 
@@ -16,17 +16,24 @@ from nbviz.readers.torch.variables import attribute, dtype_name, shape_of, store
 from nbviz.tensors import summarize
 
 
-def read_autograd(tensor: torch.Tensor) -> Program:
-    """One op per node, in the order of the forward pass."""
-    if tensor.grad_fn is None:
+def read_autograd(tensors: dict[str, torch.Tensor]) -> Program:
+    """One op per node, in the order of the forward pass. Tensors without a graph are left out."""
+    outputs: dict[tuple[Any, int], Var] = {}
+    for name, tensor in tensors.items():
+        if tensor.grad_fn is not None:
+            var = stored_var(name, tensor.detach(), "value")
+            outputs.setdefault((tensor.grad_fn, tensor.output_nr), var)
+    if not outputs:
+        which = "this tensor has no" if len(tensors) == 1 else "none of these tensors has a"
         raise NbvizError(
-            "this tensor has no grad_fn, so there is no graph behind it: it is a leaf, or it was "
+            f"{which} grad_fn, so there is no graph behind it: it is a leaf, or it was "
             "made under no_grad or from tensors that do not require a gradient"
         )
     program = Program("autograd graph", format="PyTorch autograd")
+    program.fetches = list(outputs.values())
     block = program.global_block()
     results: dict[Any, list[Var]] = {}
-    for position, node in enumerate(_in_forward_order(tensor.grad_fn)):
+    for position, node in enumerate(_in_forward_order([node for node, _ in outputs])):
         if isinstance(node, torch._C._functions.AccumulateGrad):
             results[node] = [_add_leaf(program, node.variable)]
             continue
@@ -36,21 +43,18 @@ def read_autograd(tensor: torch.Tensor) -> Program:
             op.inputs.setdefault("input" if var.role == "value" else "parameter", []).append(var)
         _add_saved(program, op, node, position)
         op.outputs["out"] = results[node] = [
-            Var(f"value_{position}.{port}", *_declared(metadata))
+            outputs.get((node, port)) or Var(f"value_{position}.{port}", *_declared(metadata))
             for port, metadata in enumerate(node._input_metadata)
         ]
-        if node is tensor.grad_fn:
-            results[node][tensor.output_nr] = stored_var("out", tensor.detach(), "value")
-            program.fetches.append(results[node][tensor.output_nr])
         block.add(op)
     return program
 
 
-def _in_forward_order(last: Any) -> list[Any]:
+def _in_forward_order(ends: list[Any]) -> list[Any]:
     """A depth-first order without recursion, since graphs are thousands of nodes deep."""
     order = []
     visits: dict[Any, int] = defaultdict(int)
-    pending = [last]
+    pending = list(dict.fromkeys(ends))[::-1]
     while pending:
         node = pending[-1]
         visits[node] += 1

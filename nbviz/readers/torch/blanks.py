@@ -11,8 +11,9 @@ import torch
 
 from nbviz.readers.torch import calls
 from nbviz.readers.torch.compat import unwrapped
-from nbviz.readers.torch.memory import is_wrapper, span_of, unobserved
+from nbviz.readers.torch.memory import is_wrapper, span_of
 from nbviz.readers.torch.variables import is_dense
+from nbviz.tensors.adapters.torch_storage import unobserved
 
 _ALLOCATORS = frozenset(
     {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}

@@ -34,10 +34,14 @@ _COLLECTIVES = frozenset(
     scatter""".split()  # noqa: SIM905
 )
 """Those of `torch.distributed`, which write to their first argument."""
-_SIGNATURES = {
+_SIGNATURES: dict[str, tuple[Sequence[str], int | None]] = {
     "broadcast_tensors": (("tensors",), 0),
     "as_tensor": (("data", "dtype", "device"), None),
     "einsum": (("equation", "operands"), 1),
+    "flex_attention": (
+        "query key value score_mod block_mask scale kernel_options captured by_mask".split(),  # noqa: SIM905
+        None,
+    ),
     "getitem": (("input", "index"), None),
     "meshgrid": (("tensors",), 0),
     "new_tensor": (("input", "data"), None),

@@ -18,6 +18,17 @@ def unwrapped(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def mapped_axes(tensor: torch.Tensor) -> list[int]:
+    """The axes of `unwrapped(tensor)` that `vmap` hides."""
+    axes: list[int] = []
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        if _functorch.is_batchedtensor(tensor):
+            hidden = _functorch.maybe_get_bdim(tensor)
+            axes = [hidden, *(axis + (axis >= hidden) for axis in axes)]
+        tensor = _functorch.get_unwrapped(tensor)
+    return axes
+
+
 def compiler_off() -> AbstractContextManager[Any]:
     """Run compiled code eagerly, without marking it as code to skip from then on."""
     if hasattr(torch.compiler, "set_stance"):

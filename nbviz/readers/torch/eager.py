@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import sys
 from collections import UserDict
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program
-from nbviz.readers import Call
-from nbviz.readers.torch import meta, parallel
+from nbviz.readers import Call, keras_layers
+from nbviz.readers.torch import calls, meta, parallel
+from nbviz.readers.torch.feeds import add_feeds
 from nbviz.readers.torch.members import class_name, uncompiled
 from nbviz.readers.torch.objects import tensors_in, walk
 from nbviz.readers.torch.recorder import Recorder
 from nbviz.readers.torch.settings import tracing_settings
 from nbviz.readers.torch.snapshot import TorchSnapshot
-from nbviz.readers.torch.sources import Sources
 from nbviz.readers.torch.stand_ins import with_stand_ins
 from nbviz.readers.tracing import (
     NEEDS_A_LOSS,
     callable_name,
     failure,
-    named_arguments,
     note_blank_outputs,
     wants_gradients,
     with_mapping_spread,
@@ -50,9 +51,13 @@ def trace_call(source: Any, call: Call) -> Program:
         program = Program(callable_name(source), format="PyTorch trace")
 
     function = source.forward if source is root else source
+    if source is root and keras_layers.is_layer(root):
+        function, call = source.call, _for_keras(root, call)
+    if isinstance(call.args, nn.utils.rnn.PackedSequence):  # It is a tuple, but one input.
+        call = dataclasses.replace(call, args=(call.args,))
     call = with_mapping_spread(function, call)
     with TorchSnapshot() as snapshot, tracing_settings(needs_gradients=call.backward):
-        snapshot.note(source, call.args, call.kwargs, call.loss)
+        snapshot.note(source, call.args, call.kwargs, call.loss, keras_layers.global_state())
         program.notes += snapshot.notes
         recorder = Recorder(program, root, call, snapshot)
         snapshot.callback(recorder.tracker.progress.close)
@@ -64,10 +69,22 @@ def trace_call(source: Any, call: Call) -> Program:
         call, recorder.sources.originals = with_stand_ins(call, snapshot, on_meta=on_meta)
         if parallel.bypass_replication(snapshot.modules):
             program.notes.append(parallel.ALONE)
-        _adopt_modules(recorder.sources, source, root)
-        _add_feeds(recorder, program, function, call)
+        outer = {"": root} if root is not None else outer_names(source)
+        _add_sources(recorder, program, outer, function, call)
         _run(recorder, program, source, call)
     return program
+
+
+def _for_keras(model: Any, call: Call) -> Call:
+    """Keras takes numpy arrays. Left to convert them itself, it would make them constants."""
+    keras_layers.check_built(model)
+
+    def converted(value: Any) -> Any:
+        is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        return sys.modules["keras"].ops.convert_to_tensor(value) if is_numbers else value
+
+    args, kwargs = calls.map_values((call.args, dict(call.kwargs)), converted)
+    return dataclasses.replace(call, args=args, kwargs=kwargs)
 
 
 def outer_names(function: Any) -> dict[str, Any]:
@@ -84,30 +101,22 @@ def outer_names(function: Any) -> dict[str, Any]:
     return {**found.globals, **found.nonlocals}
 
 
-def _adopt_modules(sources: Sources, source: Any, root: nn.Module | None) -> None:
-    for name, value in ({"": root} if root is not None else outer_names(source)).items():
+def _add_sources(
+    recorder: Recorder, program: Program, outer: dict[str, Any], function: Any, call: Call
+) -> None:
+    """A tensor that has several names goes by the first: a weight's, an input's, a global's."""
+    for name, value in outer.items():
         if isinstance(value, nn.Module):
-            sources.adopt(name, uncompiled(value))
-        elif isinstance(value, torch.Tensor):
-            sources.add(name, value, "constant")
+            recorder.sources.adopt(name, uncompiled(value))
+    add_feeds(recorder, program, function, call)
+    for name, value in outer.items():
+        if isinstance(value, torch.Tensor):
+            recorder.sources.add(name, value, "constant")
 
 
 def _is_on_meta(tensors: Iterable[torch.Tensor]) -> bool:
     weights = [tensor for tensor in tensors if isinstance(tensor, nn.Parameter)]
     return bool(weights) and all(weight.is_meta for weight in weights)
-
-
-def _add_feeds(recorder: Recorder, program: Program, function: Any, call: Call) -> None:
-    sources = recorder.sources
-    for argument, root in named_arguments(function, call).items():
-        for name, value in walk(root, argument):
-            if isinstance(value, nn.Module):
-                sources.adopt(name, value)
-            elif isinstance(value, torch.Tensor) and (var := sources.add(name, value, "value")):
-                program.feeds += [var] if var.role == "value" else []
-                original = sources.originals.get(id(value))
-                if recorder.recipes and original is not None and not original.is_meta:
-                    recorder.recipes.add_input(var, original)
 
 
 def _run(recorder: Recorder, program: Program, source: Any, call: Call) -> None:

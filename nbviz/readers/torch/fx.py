@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 from nbviz.program import Block, Op, Program, Role, Var
 from nbviz.readers.torch import calls
 from nbviz.readers.torch.members import class_name
+from nbviz.readers.torch.packed import packed_weights
 from nbviz.readers.torch.variables import (
     add_operand,
     attribute,
@@ -142,6 +143,9 @@ class _GraphReader:
             for name, tensor in (*layer.named_parameters(), *layer.named_buffers()):
                 var = self.weight(f"{node.target}.{name}", tensor, _role_of(tensor))
                 op.inputs[name] = [var]
+            for _, weights in packed_weights(layer):
+                for name, tensor in weights.items():
+                    op.inputs[name] = [self.weight(f"{node.target}.{name}", tensor, "parameter")]
             if settings := layer.extra_repr():
                 op.attrs["settings"] = settings
         else:

@@ -80,4 +80,4 @@ class Gradients:
 
 def _any_nan(gradients: Iterable[torch.Tensor | None]) -> bool:
     real = [gradient for gradient in gradients if gradient is not None and has_values(gradient)]
-    return any(gradient.isnan().any() for gradient in real)
+    return any((each.values() if each.is_nested else each).isnan().any() for each in real)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from nbviz.readers.torch.variables import has_values, is_dense
+from nbviz.tensors.adapters.torch_storage import unobserved
 
 
 @dataclass(slots=True)
@@ -110,17 +109,6 @@ def span_of(tensor: torch.Tensor) -> range:
     reach = sum([(n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)])
     start, size = tensor.storage_offset(), tensor.element_size()
     return range(start * size, (start + reach + 1) * size)
-
-
-@contextmanager
-def unobserved() -> Iterator[None]:
-    """Keep our own work on tensors from `vmap`, `grad` and every mode."""
-    with (
-        torch._C._DisableFuncTorch(),
-        torch._C.DisableTorchFunction(),
-        torch._C._DisableTorchDispatch(),
-    ):
-        yield
 
 
 def _bytes(storage: torch.UntypedStorage, span: range) -> torch.Tensor:

@@ -6,17 +6,16 @@ import torch
 from torch import nn
 
 from nbviz.program import Op, Program, Role, Var
-from nbviz.readers.torch.members import class_name, joined, own_members, uncompiled
+from nbviz.readers.notes import NOT_RUN
+from nbviz.readers.torch.members import buffer_names, class_name, joined, own_members, uncompiled
+from nbviz.readers.torch.packed import packed_weights
 from nbviz.readers.torch.variables import stored_var
 
 
 def read_module_tree(root: nn.Module) -> Program:
     root = uncompiled(root)
     program = Program(class_name(root), format="PyTorch modules")
-    program.notes.append(
-        "These are the modules in the order they were declared. To see the data flow, pass "
-        "example inputs: nbviz.show(model, (x,))"
-    )
+    program.notes.append(NOT_RUN)
     _Reader(program).add(root, "", ())
     return program
 
@@ -32,11 +31,14 @@ class _Reader:
         members = list(own_members(module))
         children = [(name, child) for name, child in members if isinstance(child, nn.Module)]
         op = Op(class_name(module), scope=scope, name=path)
+        buffers = buffer_names(module)
         for name, member in members:
-            if isinstance(member, nn.Parameter):
-                op.inputs[name] = [self._weight(joined(path, name), member, "parameter")]
-            elif name in module._buffers:
-                op.inputs[name] = [self._weight(joined(path, name), member, "buffer")]
+            if name in buffers or isinstance(member, nn.Parameter):
+                role: Role = "buffer" if name in buffers else "parameter"
+                op.inputs[name] = [self._weight(joined(path, name), member, role)]
+        for _, weights in packed_weights(module):
+            for name, weight in weights.items():
+                op.inputs[name] = [self._weight(joined(path, name), weight, "parameter")]
         if settings := module.extra_repr():
             op.attrs["settings"] = settings
         if op.inputs or not children:

@@ -10,7 +10,11 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_map_only
 
-ALONE = "Nothing was exchanged with other ranks, so buffers and gradients are this rank's own."
+from nbviz.program import Shareable
+
+ALONE = Shareable(
+    "Nothing was exchanged with other ranks, so buffers and gradients are this rank's own."
+)
 
 
 def bypass_replication(modules: Iterable[nn.Module]) -> bool:

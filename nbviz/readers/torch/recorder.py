@@ -15,12 +15,16 @@ from torch._ops import OpOverload
 from nbviz.program import Op, Program, Var
 from nbviz.readers import Call
 from nbviz.readers.torch import calls, guard, meta
-from nbviz.readers.torch.compat import unwrapped
+from nbviz.readers.torch.compat import mapped_axes, unwrapped
+from nbviz.readers.torch.flex import Captures
 from nbviz.readers.torch.gradients import Gradients
 from nbviz.readers.torch.modes import every_call
+from nbviz.readers.torch.packed import is_packed
+from nbviz.readers.torch.saved import Savers
 from nbviz.readers.torch.snapshot import TorchSnapshot
 from nbviz.readers.torch.sources import Sources
 from nbviz.readers.torch.tracker import Tracker
+from nbviz.readers.torch.twins import Twins
 from nbviz.readers.torch.variables import add_operand, attribute, index_text
 
 _TO_PYTHON = frozenset({"array", "bool", "float", "index", "int", "item", "numpy", "tolist"})
@@ -39,6 +43,8 @@ class Recorder:
         self._snapshot, self._scopes = snapshot, self.sources.scopes
         self._block = program.global_block()
         self._keeps_values = bool(call.values)
+        self.twins = Twins(None, [])
+        self._savers = Savers()
         self._failure: tuple[Exception, Op] | None = None
 
     def run(self, function: Any, args: Any, kwargs: Any, scope: tuple[str, ...] = ()) -> Any:
@@ -49,11 +55,15 @@ class Recorder:
     def read(self, tensor: torch.Tensor, reader: Op, *, is_compiled: bool = False) -> Var:
         tensor = unwrapped(tensor)
         if self.tracker.is_stranger(tensor):
-            # TorchScript keeps constants of its own.
-            self.sources.add_stranger(tensor, is_expected=is_compiled)
+            saver = self._savers.current() if is_compiled else None
+            if saver is not None and not self._snapshot.has(tensor):
+                self.tracker.add_saved(saver, tensor)
+            else:
+                # TorchScript keeps constants of its own.
+                self.sources.add_stranger(tensor, is_expected=is_compiled)
         elif self.tracker.was_changed_unseen(tensor):
             self.sources.add_changed(tensor)
-        var = self.tracker.read(tensor, reader)
+        var = self.twins.pick(self.tracker.read(tensor, reader), reader)
         if self.gradients is not None:
             self.gradients.watch(tensor, var)
         return var
@@ -87,9 +97,12 @@ class Recorder:
         if not is_drawn:
             return function(*args, **kwargs)
         compute = self.recipes.plan(function, args, kwargs, operands) if self.recipes else None
+        start = self._savers.mark()
         try:
             if op.type == "backward":
                 result = self._run_backward(op, function, args, kwargs)
+            elif op.type == "flex_attention":
+                result = self._run_flex_attention(op, function, args, kwargs)
             elif self.recipes is not None:
                 result = meta.call(function, args, kwargs, compute)
             else:
@@ -114,6 +127,7 @@ class Recorder:
             self.recipes.add_results(compute, op.output_vars)
         if op.outputs or (op.type in _TO_PYTHON and not isinstance(result, torch.Tensor)):
             self._block.add(op)
+            self._savers.add(op, start)
         return result
 
     def _is_drawn(self, arguments: dict[str, Any]) -> bool:
@@ -126,9 +140,20 @@ class Recorder:
 
     def _add_results(self, op: Op, targets: list[torch.Tensor], made: list[torch.Tensor]) -> None:
         written = {id(tensor): tensor for tensor in targets}
+        results = written | {id(tensor): tensor for tensor in made}
         with _unobserved():
-            for key, tensor in (written | {id(tensor): tensor for tensor in made}).items():
+            for key, tensor in results.items():
                 self.tracker.add_result(op, unwrapped(tensor), in_place=key in written)
+        if "in_dims" in op.attrs:
+            op.attrs["out_dims"] = list(map(mapped_axes, results.values()))
+
+    def _run_flex_attention(self, op: Op, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        captures = Captures(lambda tensor: self.tracker.knows(tensor) or self._snapshot.has(tensor))
+        result = function(*captures.watching(args), **kwargs)
+        with _unobserved():
+            for tensor in captures.tensors.values():
+                add_operand(op, "captured", self.read(tensor, op))
+        return result
 
     def _run_backward(self, op: Op, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The traced code's own backward pass is one op, whose results are the gradients."""
@@ -151,19 +176,35 @@ class Recorder:
     ) -> dict[int, Var | None]:
         """Returns the value of each tensor among them, by the tensor's id."""
         operands: dict[int, Var | None] = {}
+        axes: dict[str, list[list[int]]] = {}
+        is_mapped = False
         for slot, value in arguments.items():
             tensors = list(calls.flat_tensors(value))
+            if not tensors and (weights := self._weights_in(value)):
+                for var in weights:
+                    add_operand(op, slot, var)
+                continue
             for tensor in tensors:
                 if slot == "out":
                     operands.setdefault(id(tensor), None)
                 else:
                     var = operands[id(tensor)] = self.read(tensor, op, is_compiled=is_compiled)
-                    add_operand(op, slot, var)
+                    is_mapped |= bool(mapped := mapped_axes(tensor))
+                    axes.setdefault(add_operand(op, slot, var), []).append(mapped)
             if slot == "index" and op.type in ("getitem", "setitem"):
                 op.attrs[slot] = index_text(value)
             elif not tensors and value is not None and slot != "data" and slot[0] != "_":
                 op.attrs[slot] = attribute(value)
+        if is_mapped:
+            op.attrs["in_dims"] = [mapped for slot in axes.values() for mapped in slot]
         return operands
+
+    def _weights_in(self, value: Any) -> list[Var]:
+        """Those that an argument of a quantised op has packed into it."""
+        members = value if type(value) is list else [value]
+        if not members or not is_packed(members[0]):
+            return []
+        return [var for packed in members for var in self.sources.weights_in(packed)]
 
 
 @contextmanager

@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from nbviz.program import Program
+from nbviz.readers import keras_layers
 from nbviz.readers.torch.members import class_name, joined, uncompiled
 from nbviz.readers.tracing import source_line
 
@@ -23,6 +24,7 @@ _TORCH_LAYERS = os.path.dirname(nn.modules.__file__)
 _SHARDING = tuple(
     os.path.join(_TORCH, "distributed", *folders, "fsdp") for folders in ((), ("_composable",))
 )
+_KERAS = os.path.join("", "keras", "src", "")
 _HERE = os.path.dirname(__file__)
 
 
@@ -94,19 +96,20 @@ class Scopes:
             return place
         if code.co_filename.startswith("<frozen importlib"):
             return place._replace(is_importing=True)
-        if not code.co_filename.startswith(_TORCH) or _stands_in(frame, shown):
+        if _is_worth_showing(frame, shown):
             shown, is_sharding = frame, False
         is_sharding = is_sharding or code.co_filename.startswith(_SHARDING)
         if code.co_argcount and code.co_varnames[0] == "self":
             module = frame.f_locals.get("self")
-            if isinstance(module, nn.Module) and (module := uncompiled(module)) not in modules:
-                scope = (*scope, self._name(module, modules[-1] if modules else None))
+            if isinstance(module, nn.Module) and _is_new(module := uncompiled(module), modules):
+                scope = (*scope, self._name(module, modules))
                 modules = (*modules, module)
                 is_sharding = code.co_filename.startswith(_SHARDING)
                 self._program.scope_types.setdefault(scope, class_name(module))
         return _Place(scope, modules, shown, is_sharding)
 
-    def _name(self, module: nn.Module, caller: nn.Module | None) -> str:
+    def _name(self, module: nn.Module, callers: tuple[nn.Module, ...]) -> str:
+        caller = callers[-1] if callers else None
         if module not in self.paths:
             kind = class_name(module)
             self._strangers[kind] += 1
@@ -114,8 +117,24 @@ class Scopes:
             self._adopt(joined(self.paths.get(caller, ""), name), module)
         if caller is None:
             return self.paths[module]
-        own_name = self.children[caller].get(module)
-        return own_name or self.paths[module].removeprefix(f"{self.paths[caller]}.")
+        for outer in reversed(callers):  # A wrapper may stand between a module and its owner.
+            if own_name := self.children[outer].get(module):
+                return own_name
+        return self.paths[module].removeprefix(f"{self.paths[caller]}.")
+
+
+def _is_new(module: nn.Module, callers: tuple[nn.Module, ...]) -> bool:
+    if module in callers:
+        return False
+    return not (callers and keras_layers.is_inner_graph(module, callers[-1]))
+
+
+def _is_worth_showing(frame: FrameType, shown: FrameType | None) -> bool:
+    if frame.f_code.co_filename.startswith(_TORCH):
+        return _stands_in(frame, shown)
+    if _KERAS in frame.f_code.co_filename and shown is not None:
+        return _KERAS in shown.f_code.co_filename and frame.f_code.co_name == "call"
+    return True
 
 
 def _stands_in(frame: FrameType, shown: FrameType | None) -> bool:

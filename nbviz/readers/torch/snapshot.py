@@ -11,9 +11,10 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from nbviz.readers.patching import patched
 from nbviz.readers.state import Snapshot
 from nbviz.readers.state.snapshot import Step
-from nbviz.readers.torch.memory import Memory, parts_of, unobserved
+from nbviz.readers.torch.memory import Memory, parts_of
 from nbviz.readers.torch.tensor_state import TensorState
 from nbviz.readers.torch.variables import is_dense
+from nbviz.tensors.adapters.torch_storage import unobserved
 
 COPIED_AHEAD = 64 * 2**20
 """Up to this many bytes of buffers and inputs are safe even from writes that torch cannot see."""

@@ -59,7 +59,8 @@ def _stand_ins(
 ) -> dict[int, torch.Tensor]:
     made = {}
     for tensor in tensors:
-        is_wanted = id(tensor) not in made and not isinstance(tensor, nn.Parameter)
+        # A jagged tensor keeps its values in attributes, which a stand-in could not share.
+        is_wanted = not (id(tensor) in made or isinstance(tensor, nn.Parameter) or tensor.is_nested)
         if is_wanted and (own := make(tensor)) is not None:
             vars(own).update(vars(tensor))
             if (is_leaf(tensor) or tensor.retains_grad) and own.device == tensor.device:

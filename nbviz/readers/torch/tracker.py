@@ -107,9 +107,11 @@ class Tracker:
     def bind(self, var: Var, tensor: torch.Tensor) -> None:
         self._bind(tensor, var, self._memory(tensor, is_users=True))
 
-    def add_result(self, op: Op, tensor: torch.Tensor, *, in_place: bool = False) -> Var:
+    def add_result(
+        self, op: Op, tensor: torch.Tensor, *, in_place: bool = False, slot: str = "out"
+    ) -> Var:
         var = new_var(self._unused(op.type), tensor)
-        op.outputs.setdefault("out", []).append(var)
+        op.outputs.setdefault(slot, []).append(var)
         memory = self._memory(tensor, is_users=False)
         memory.first = memory.first or var
         if in_place:
@@ -124,6 +126,11 @@ class Tracker:
         else:
             self._measure(var, tensor)
         return var
+
+    def add_saved(self, op: Op, tensor: torch.Tensor) -> None:
+        """Give an earlier op one more result, which it had kept for its backward pass."""
+        var = self.add_result(op, tensor, slot="saved")
+        var.producer, self._block.vars[var.name] = op, var
 
     def read(self, tensor: torch.Tensor, reader: Op) -> Var:
         """The value that a tensor, which is no stranger, has as `reader` is about to see it."""

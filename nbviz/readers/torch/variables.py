@@ -10,17 +10,21 @@ from torch._subclasses import FakeTensor
 
 from nbviz.program import Dim, Op, Role, Var
 from nbviz.readers.torch.compat import source_name
+from nbviz.readers.torch.storage import element_type, storage_of
 from nbviz.readers.tracing import callable_name, plain
+from nbviz.tensors.adapters import torch_storage
 
 
 def new_var(name: str, tensor: torch.Tensor, role: Role = "value") -> Var:
     """A `Var` with the tensor's shape and dtype, and none of its values."""
     if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
         return Var(name, role=role, absent="a lazy module makes it on its first call")
-    shape = None if tensor.is_nested else shape_of(tensor.shape)
+    shape = torch_storage.shape_of(tensor) if tensor.is_nested else shape_of(tensor.shape)
     var = Var(name, shape, dtype_name(tensor.dtype), role=role)
     if not has_values(tensor):
         var.absent = "meta and fake tensors have no values"
+    elif storage := storage_of(tensor):
+        var.storage, var.dtype = storage, dtype_name(element_type(tensor))
     return var
 
 
@@ -48,12 +52,13 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def add_operand(op: Op, slot: str, var: Var) -> None:
-    """Add an input. A weight goes by its own name, which says more than `mat2` does."""
+def add_operand(op: Op, slot: str, var: Var) -> str:
+    """Add an input, and return its slot. A weight's own name says more than `mat2` does."""
     if var.role in ("parameter", "buffer"):
         own = var.name.rpartition(".")[2]
         slot = own if own.isidentifier() and own not in op.inputs else slot
     op.inputs.setdefault(slot, []).append(var)
+    return slot
 
 
 def attribute(value: Any) -> Any:

@@ -25,9 +25,17 @@ def is_tensor(x: Any) -> bool:
     return isinstance(x, Source) or _adapter_of(x.__class__) is not None
 
 
+def unboxed(x: Any) -> Any:
+    """What a variable of Flax NNX or of Keras holds, or else `x` itself."""
+    for name in ("flax.nnx", "keras"):
+        if issubclass(type(x), getattr(sys.modules.get(name), "Variable", ())):
+            return x.get_value() if hasattr(type(x), "get_value") else x.value
+    return x
+
+
 def as_tensor(x: object) -> object:
     """`x` itself if it is a tensor. Numbers and array-likes are taken as numpy takes them."""
-    if is_tensor(x):
+    if is_tensor(x := unboxed(x)):
         return x
     if isinstance(x, int | float | complex | list | tuple) or hasattr(x, "__array__"):
         try:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +10,8 @@ import torch
 from torch.autograd import forward_ad
 
 from nbviz.tensors.adapters import torch_private as private
+from nbviz.tensors.adapters import torch_storage as stored
+from nbviz.tensors.adapters.torch_storage import unobserved
 from nbviz.tensors.dtypes import dtype_named
 from nbviz.tensors.source import (
     Array,
@@ -48,7 +48,7 @@ def adapt(x: Any) -> Source:
         absent = "It is not initialized yet: run its module once."
         return Source(Info(kind, _name(x.dtype), (None,), absent=absent), own_repr=x.__repr__)
     with private.without_torch_function():
-        info = Info(kind, _name(x.dtype), _shape(x), None, str(x.device), x.requires_grad)
+        info = Info(kind, _name(x.dtype), stored.shape_of(x), None, str(x.device), x.requires_grad)
         info.grad_fn = _grad_fn_name(x)
         source = _open(x, info)
         source.form = _text_form(x)
@@ -62,6 +62,9 @@ def _open(x: Any, info: Info) -> Source:
         return _open_nested(x, info)
     if None not in info.shape:
         info.nbytes = x.numel() * x.element_size()
+    if type(x) not in _PLAIN and stored.is_torchao(x):
+        info.storage = type(x).__name__
+        return _open_dequantized(x, info)
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         return _open_subclass(x, info)
     if private.is_in_transform(x) or private.is_functionalized(x):
@@ -95,14 +98,14 @@ def _outruns_storage(x: Any) -> bool:
 
 
 def _values(x: Any) -> Values:
-    with _unobserved():
+    with unobserved():
         x = x.detach()
         lazy = x.is_conj() or x.is_neg() or private.is_zero_tensor(x)
         if x.is_cpu and not lazy and x.dtype != torch.complex32:
             return _view(x)
 
     def fetch(box: Box) -> Array:
-        with _unobserved():
+        with unobserved():
             dtype = torch.complex64 if x.dtype == torch.complex32 else x.dtype
             return _view(torch.empty(x[box].shape, dtype=dtype, device="cpu").copy_(x[box]))
 
@@ -116,17 +119,6 @@ def _view(x: Any) -> Array:
     bits = x.view(torch.int16 if x.element_size() == 2 else torch.int8)
     array: Array = np.from_dlpack(bits).view(dtype_named(_name(x.dtype)))
     return array
-
-
-@contextmanager
-def _unobserved() -> Iterator[None]:
-    """Keep our own operations from the user's modes, which might count or fake them."""
-    with (
-        private.without_torch_function(),
-        private.without_dispatch_modes(),
-        private.without_transforms(),
-    ):
-        yield
 
 
 def _open_subclass(x: Any, info: Info) -> Source:
@@ -145,29 +137,29 @@ def _open_subclass(x: Any, info: Info) -> Source:
 
 def _open_sparse(x: Any, info: Info) -> Source:
     info.storage = _name(x.layout)
-    with _unobserved():
+    with unobserved():
         listed = x.detach().to_sparse_coo().coalesce()
         source = sparse_source(info, x.numel(), adapt(listed.values()), adapt(listed.indices()))
-    source.own_repr = x.__repr__
+    info.nbytes, source.own_repr = stored.stored_bytes(x), x.__repr__
     return source
 
 
 def _open_nested(x: Any, info: Info) -> Source:
     info.storage = "nested"
-    if not x.is_contiguous():
+    is_jagged = x.layout is torch.jagged
+    if x.lengths() is not None if is_jagged else not x.is_contiguous():
         info.absent = "Its storage has gaps: call contiguous()."
         return Source(info, own_repr=x.__repr__)
     with torch.no_grad():
-        listed = adapt(x.values())
+        listed = adapt(x._values if is_jagged else x.values())
     info.nbytes, info.absent = listed.info.nbytes, listed.info.absent
     return Source(info, listed.values, own_repr=x.__repr__, scattered=Scattered())
 
 
 def _open_quantized(x: Any, info: Info) -> Source:
     info.storage = _name(x.qscheme())
-    if x.dtype in (torch.quint4x2, torch.quint2x4):
-        info.nbytes, info.absent = None, "Its values are packed: call dequantize()."
-        return Source(info, own_repr=x.__repr__)
+    if stored.is_packed(x):
+        return _open_dequantized(x, info)
     info.note = "Values are dequantized."
     if x.qscheme() == torch.per_tensor_affine:
         return Source(
@@ -187,11 +179,16 @@ def _open_quantized(x: Any, info: Info) -> Source:
     return Source(info, Remote(tuple(x.shape), fetch), own_repr=x.__repr__)
 
 
-def _shape(x: Any) -> tuple[int | None, ...]:
-    if x.is_nested and x.layout == torch.strided:
-        sizes = zip(*x._nested_tensor_size().tolist(), strict=True) if x.dim() > 1 else ()
-        return (x.size(0), *(dim[0] if len(set(dim)) == 1 else None for dim in sizes))
-    return tuple([dim if type(dim) is int else None for dim in x.shape])
+def _open_dequantized(x: Any, info: Info) -> Source:
+    """For the layouts that cannot be sliced."""
+    info.nbytes = stored.stored_bytes(x)
+    try:
+        dense = adapt(stored.dequantized(x))
+    except Exception as error:  # Each layout has kernels of its own, often for one device only.
+        info.absent = f"It cannot be dequantized here ({type(error).__name__})."
+        return Source(info, own_repr=x.__repr__)
+    info.note, info.absent = "Values are dequantized.", dense.info.absent
+    return Source(info, dense.values, own_repr=x.__repr__)
 
 
 def _grad_fn_name(x: Any) -> str | None:
