@@ -1,13 +1,16 @@
-"""JAX: jaxprs, and functions called with example arguments."""
+"""JAX: jaxprs, and functions and models called with example arguments."""
 
 from __future__ import annotations
 
 from jax.extend import core
 
 from nbviz.program import Program
-from nbviz.readers import Call
+from nbviz.readers import Call, keras_layers
 from nbviz.readers.jax.function import trace_function
 from nbviz.readers.jax.jaxpr import read_jaxpr
+from nbviz.readers.jax.libraries import is_module, uncompiled
+from nbviz.readers.jax.models import signature_of
+from nbviz.readers.jax.module_tree import read_module_tree
 from nbviz.readers.jax.snapshot import JaxSnapshot
 from nbviz.readers.tracing import with_mapping_spread
 
@@ -17,6 +20,8 @@ def is_program(obj: object) -> bool:
 
 
 def load(source: object) -> Program | None:
+    if is_module(source := uncompiled(source)):
+        return read_module_tree(source)
     return read_jaxpr(source) if is_program(source) else None
 
 
@@ -25,8 +30,12 @@ def trace(source: object, call: Call) -> Program | None:
         source = core.jaxpr_as_fun(source)
     if not callable(source):
         return None
+    source = uncompiled(source)
+    if keras_layers.is_layer(source):
+        keras_layers.check_built(source)
     with JaxSnapshot() as snapshot:
-        snapshot.note(source, call.args, call.kwargs, call.loss)
-        program = trace_function(source, with_mapping_spread(source, call))
+        snapshot.note(source, call.args, call.kwargs, call.loss, keras_layers.global_state())
+        call = with_mapping_spread(signature_of(source), call)
+        program = trace_function(source, call, snapshot.models)
     program.notes += snapshot.notes
     return program

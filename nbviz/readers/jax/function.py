@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
 from collections.abc import Sequence
@@ -9,7 +10,6 @@ from contextlib import closing, suppress
 from typing import Any
 
 import jax
-import numpy as np
 
 from nbviz.errors import NbvizError
 from nbviz.program import Op, Program, Role
@@ -18,11 +18,12 @@ from nbviz.readers.jax.compat import is_compiled
 from nbviz.readers.jax.gradients import run_forward
 from nbviz.readers.jax.interpreter import constants_with_own_refs
 from nbviz.readers.jax.jaxpr import read_jaxpr
+from nbviz.readers.jax.libraries import ARRAY, equinox_roles, is_stateful
+from nbviz.readers.jax.models import Models, signature_of
 from nbviz.readers.jax.values import Recorder
 from nbviz.readers.tracing import (
     NEEDS_A_LOSS,
     Progress,
-    callable_name,
     failure,
     named_arguments,
     source_line,
@@ -33,34 +34,38 @@ _WEIGHTS = re.compile(r"\w*(param|weight|variables)\w*|model", re.IGNORECASE)
 """JAX has no parameter type, so the argument's name has to tell."""
 
 
-def trace_function(function: Any, call: Call) -> Program:
+def trace_function(function: Any, call: Call, reached: list[Any]) -> Program:
+    """`reached` has the modules that the call can get at."""
     backward = wants_gradients(call)
-    arguments = named_arguments(function, call)
-    leaves, tree = jax.tree.flatten(list(arguments.values()))
-    described = [
-        (path, "parameter" if _WEIGHTS.fullmatch(name) else "value")
-        for name, value in arguments.items()
-        for path in _paths(name, value)
-    ]
+    arguments = named_arguments(signature_of(function), call)
+    if is_compiled(function):  # It keeps the weights that it closed over when it was compiled.
+        given = set(map(id, jax.tree.leaves(arguments, is_leaf=is_stateful)))
+        reached = [module for module in reached if id(module) in given]
+    models = Models(function, arguments, reached)
+    leaves, tree = jax.tree.flatten(list(arguments.values()), is_leaf=is_stateful)
     traced = _traced_positions(leaves)
-    inputs: list[tuple[str, Any]] = [described[position] for position in traced]
-    arrays = [leaves[position] for position in traced]
+    described = _described(arguments, leaves)
+    inputs = [described[at] for at in traced] + [(w.name, w.role) for w in models.weights]
+    inputs = _with_unique_names(inputs)
+    arrays = [leaves[at] for at in traced] + [weight.array for weight in models.weights]
 
     def flat_function(*tracers: Any) -> tuple[Any, Any]:
-        replaced = dict(zip(traced, tracers, strict=True))
+        replaced = dict(zip(traced, tracers, strict=False))
         values = tree.unflatten(replaced.get(at, leaf) for at, leaf in enumerate(leaves))
         keywords = dict(zip(call.kwargs, values[len(call.args) :], strict=True))
-        output = function(*values[: len(call.args)], **keywords)
-        with jax.named_scope("loss"):
-            return output, call.loss and call.loss(output)
+        with models.staging(tracers[len(traced) :], dict(zip(arguments, values, strict=True))):
+            output = function(*values[: len(call.args)], **keywords)
+            with jax.named_scope("loss"):
+                return output, call.loss and call.loss(output)
 
     stage = jax.make_jaxpr(flat_function, axis_env=_own_caches(function), return_shape=True)
     try:
         jaxpr, (output, loss) = stage(*arrays)
     except Exception as error:
-        raise _staging_failure(callable_name(function), inputs, arrays, error) from error
+        raise _staging_failure(models.name, inputs, arrays, error) from error
     program = read_jaxpr(jaxpr, inputs)
-    program.name = callable_name(function)
+    program.name = models.name
+    models.scopes.rename(program)
     if backward and getattr(loss if call.loss else output, "size", None) != 1:
         raise NbvizError(NEEDS_A_LOSS)
     _name_fetches(program, _paths("out", output) + _paths("loss", loss))
@@ -70,6 +75,28 @@ def trace_function(function: Any, call: Call) -> Program:
         with suppress(RuntimeError):  # It would repeat the error of any earlier callback.
             jax.effects_barrier()  # No callback may run after the caller's state is put back.
     return program
+
+
+def _described(arguments: dict[str, Any], leaves: list[Any]) -> list[tuple[str, Role]]:
+    """The name and the role of each leaf of the arguments."""
+    roles = equinox_roles(arguments)
+    paths = [
+        (name, path)
+        for name, value in arguments.items()
+        for path in _paths(name, value, is_stateful)
+    ]
+    return [
+        (path, roles.get(id(leaf), "parameter" if _WEIGHTS.fullmatch(name) else "value"))
+        for (name, path), leaf in zip(paths, leaves, strict=True)
+    ]
+
+
+def _with_unique_names(inputs: list[tuple[str, Role]]) -> list[tuple[str, Role]]:
+    """A model may have a weight with the name of one of its arguments."""
+    roles: dict[str, Role] = {}
+    for name, role in inputs:
+        roles[f"{name}_{len(roles)}" if name in roles else name] = role
+    return list(roles.items())
 
 
 def _own_caches(function: Any) -> list[tuple[object, int]]:
@@ -83,13 +110,12 @@ def _own_caches(function: Any) -> list[tuple[object, int]]:
 
 def _traced_positions(leaves: list[Any]) -> list[int]:
     """Beside arrays, Python's own values are settings, which the function may branch on."""
-    array = jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct
-    arrays = [position for position, leaf in enumerate(leaves) if isinstance(leaf, array)]
+    arrays = [position for position, leaf in enumerate(leaves) if isinstance(leaf, ARRAY)]
     return arrays or [position for position, leaf in enumerate(leaves) if isinstance(leaf, float)]
 
 
-def _paths(name: str, tree: Any) -> list[str]:
-    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(tree)]
+def _paths(name: str, tree: Any, is_leaf: Any = None) -> list[str]:
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(tree, is_leaf)]
     return [name + path.replace("['", '["').replace("']", '"]') for path in paths]
 
 
@@ -139,6 +165,8 @@ def _staging_failure(
     program.name = name
     op = Op("raise", {var.name: [var] for var in program.feeds})
     frames = traceback.extract_tb(error.__traceback__)
-    users = [f for f in frames if not f.filename.startswith((*jax.__path__, __file__))]
+    users = [
+        f for f in frames if not f.filename.startswith((*jax.__path__, os.path.dirname(__file__)))
+    ]
     op.location = source_line(users[-1].filename, users[-1].lineno) if users else None
     return failure(program, program.global_block().add(op), error)

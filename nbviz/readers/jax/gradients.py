@@ -35,7 +35,10 @@ def run_forward(
             operands[position] = _tap(partial(_keep, inputs[position]), array)
         return jnp.sum(_Tapper(recorder).run(block, operands, constants)[-1])
 
-    value, backward = jax.vjp(loss, {at: x for at, x in enumerate(arrays) if _is_inexact(x)})
+    floats = {at: x for at, x in enumerate(arrays) if _is_inexact(x)}
+    value, backward = jax.vjp(
+        loss, {at: floats[at] for at in floats if inputs[at].role != "buffer"}
+    )
     return partial(backward, jnp.ones_like(value))
 
 

@@ -8,18 +8,18 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from jax.extend import core, source_info_util
+from jax.extend import core
 
 from nbviz.program import Block, Op, Program, Role, Var
 from nbviz.readers.jax.compat import Ref, scan_counts
-from nbviz.readers.tracing import callable_name, plain, source_line
+from nbviz.readers.jax.locations import location_of
+from nbviz.readers.tracing import callable_name, plain
 
 CALLS = frozenset(
     {"call", "closed_call", "custom_jvp_call", "custom_vjp_call", "eval_jaxpr", "jit", "remat2"}
 )
 """Primitives that run their body once, on their own operands."""
 
-_FRAME = re.compile(r"(.*):(\d+):\d+ ")
 _COMBINERS = ("scatter", "reduce", "select_and")
 _SLOTS = {
     "conv_general_dilated": ("lhs", "rhs"),
@@ -42,7 +42,8 @@ def read_jaxpr(jaxpr: Any, inputs: Sequence[tuple[str, Role]] = ()) -> Program:
     inputs = inputs or [(name or f"arg{at}", "value") for at, name in enumerate(names)]
     for (name, role), atom in zip(inputs, invars, strict=True):
         var = block.vars[name] = _declare(name, atom.aval, role)
-        (program.parameters if role == "parameter" else program.feeds).append(var)
+        if role != "buffer":
+            (program.parameters if role == "parameter" else program.feeds).append(var)
     program.fetches = _Reader().fill(block, jaxpr, list(block.vars.values()))
     return program
 
@@ -76,8 +77,7 @@ class _Reader:
     def _op(self, block: Block, equation: Any, operands: list[Operand], line: str | None) -> Op:
         op = Op(equation.primitive.name, name=str(equation.params.get("name", "")))
         op.scope = _scope(equation.source_info.name_stack)
-        frame = _FRAME.match(source_info_util.summarize(equation.source_info))
-        op.location = source_line(frame[1], int(frame[2])) if frame else line
+        op.location = location_of(equation.source_info) or line
         slots = _SLOTS.get(op.type, ("x", "y") if len(operands) <= 2 else ())
         for position, operand in enumerate(operands):
             slot = slots[position] if position < len(slots) else f"operand {position}"
@@ -86,7 +86,7 @@ class _Reader:
                 continue
             if not isinstance(operand, Var):
                 operand = self._constant(block, operand.aval, operand.val)
-            if operand.role == "parameter":
+            if operand.role in ("parameter", "buffer"):
                 own = re.findall(r"\w+", operand.name)[-1]
                 slot = own if own.isidentifier() and own not in op.inputs else slot
             op.inputs.setdefault(slot, []).append(operand)
