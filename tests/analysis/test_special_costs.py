@@ -97,6 +97,12 @@ def test_interpolation_costs_a_multiply_add_for_each_neighbour(mode, in_onnx, ta
     assert flops_of(program, "resample") == expected
 
 
+def test_an_unknown_interpolation_is_not_free():
+    image = Var("x", (1, 3, 4, 5))
+    op = Op("interpolate", {"input": [image]}, {"out": [image]}, {"mode": "lanczos"})
+    assert op_cost(op).flops is None
+
+
 def test_an_einsum_sums_within_an_operand_before_it_multiplies():
     def product(x, y):
         return torch.einsum("ij,jkl->ik", x, y)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from math import prod
 from typing import Any
 
-from nbviz.analysis.cost.operands import dim, dims, first, known, rank, result, size
+from nbviz.analysis.cost.operands import Unknown, dim, dims, first, known, rank, result, size
 from nbviz.analysis.kinds import family
 from nbviz.program import Op
 
@@ -26,6 +26,8 @@ def resample(op: Op) -> int:
         mode = _NUMBERED_MODES[attrs.get("interpolation_mode", 0)]
     if mode == "area":
         return size(first(op))
+    if "mode" in attrs and not any(name in mode for name in _NUMBERED_MODES):
+        raise Unknown
     taps = next((count for name, count in _TAPS.items() if name in mode), 0)
     return 2 * int(taps ** max(rank(result(op)) - 2, 1)) * size(result(op)) if taps else 0
 

@@ -10,9 +10,10 @@ import pytest
 import safetensors.numpy
 
 import nbviz
+from nbviz.analysis import op_kind
 from nbviz.errors import InvalidProgramError
 from nbviz.example import example_model
-from tests.fuzzing import try_seed, use
+from tests.fuzzing import is_a_bug, try_seed, use
 from tests.readers.files.samples import MODELS, params_bytes
 
 
@@ -100,3 +101,12 @@ def test_damage_is_named(suffix, sound, broken, cause, tmp_path):
     (path := tmp_path / f"m{suffix}").write_bytes(MODELS[suffix].replace(sound, broken))
     with pytest.raises(nbviz.NbvizError, match=f"it is damaged: {cause}"):
         nbviz.load(path)
+
+
+def test_the_fuzzer_sees_a_bug_behind_a_refusal():
+    with pytest.raises(AttributeError) as tripped:
+        op_kind(None)
+    refusal = nbviz.NbvizError("it is damaged")
+    assert not is_a_bug(refusal)
+    refusal.__cause__ = tripped.value
+    assert is_a_bug(refusal)

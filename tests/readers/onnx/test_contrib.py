@@ -37,6 +37,7 @@ PRODUCT = 2 * 10 * 16 * 6
 GROUPED = {"num_heads": 4, "kv_num_heads": 2}
 LENGTHS = np.array([7], "int32"), np.array(8, "int32")
 PACKED = {"K": 16, "N": 6, "block_size": 16}
+NF4 = {"quant_type": 1}
 # The type, inputs, attributes, number of outputs, and FLOPs if they are those of products.
 CASES = [
     ("Attention", [X, f(16, 24), f(24)], HEADS, 1, 2 * 10 * 16 * 24 + attending(10, 5, 8)),
@@ -84,7 +85,7 @@ CASES = [
     ("DynamicQuantizeMatMul", [X, u(16, 6), f()], {}, 1, PRODUCT),
     ("MatMulIntegerToFloat", [u(2, 5, 16), u(16, 6), f(), f()], {}, 1, PRODUCT),
     ("MatMulNBits", [X, u(6, 1, 8), f(6)], PACKED, 1, PRODUCT),
-    ("MatMulBnb4", [X, u(48), f(6)], PACKED | {"quant_type": 1}, 1, PRODUCT),
+    ("MatMulBnb4", [X, u(48), f(6)], PACKED | NF4, 1, PRODUCT),
     ("QGemm", [*q(10, 16), *q(16, 6)], {}, 1, PRODUCT),
     ("QGemm", [*q(10, 16), *q(16, 6), i(6), f(), u()], {}, 1, PRODUCT),
     ("FusedConv", [f(1, 3, 6, 6), f(4, 3, 3, 3)], {"activation": "Relu"}, 1, 2 * 27 * 64),
@@ -165,6 +166,25 @@ def test_a_packed_table_reads_as_the_rows_that_the_runtime_gathers():
     model = one_op("GatherBlockQuantized", arrays, {"block_size": 16})
     (table,) = nbviz.load(model).parameters
     assert np.array_equal(table.read().astype(int), run(model)[0])
+
+
+def test_bitsandbytes_keeps_the_first_code_in_the_high_bits():
+    packed = np.random.default_rng(0).integers(0, 256, 48, "uint8")
+    model = one_op("MatMulBnb4", [np.eye(16, dtype="float32"), packed, f(6)], PACKED | NF4)
+    codes = nbviz.load(model).var("x1").read().astype(int).T.ravel()
+    # NF4's sixteen values rise with their codes.
+    assert np.all(np.diff(run(model)[0].ravel()[np.argsort(codes)]) >= 0)
+
+
+def test_packed_experts_count_and_cost_as_plain_ones():
+    def load(op_type, first, second):
+        arrays = [f(10, 16), f(10, 4), *first, None, *second]
+        return nbviz.load(one_op(op_type, arrays, {"k": 2, "activation_type": "relu"}))
+
+    plain = load("MoE", [f(4, 8, 16)], [f(4, 16, 8)])
+    packed = load("QMoE", [u(4, 8, 8), f(4, 8)], [u(4, 16, 4), f(4, 16)])
+    assert [var.shape for var in packed.parameters] == [var.shape for var in plain.parameters]
+    assert op_cost(packed.ops[0]).flops == op_cost(plain.ops[0]).flops == 2 * 10 * 2 * 256
 
 
 def test_sizes_that_the_bytes_cannot_hold_are_not_believed():
