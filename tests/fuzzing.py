@@ -132,7 +132,7 @@ def use(path, folder):
             return "<div" in nbviz.tensor(path)._repr_html_()
         program = nbviz.load(path)
     except nbviz.NbvizError as error:
-        if is_a_bug(error) and path.suffix != ".safetensors":
+        if is_a_bug(error):
             raise
         return False
     assert all(var.summary or var.absent for var in program.parameters)
