@@ -89,7 +89,8 @@ export default {
     if (!link.isLive()) return;
     link
       .ask<string>({ kind: "html" })
-      .then((page) => el.replaceChildren(document.createRange().createContextualFragment(page)));
+      .then((page) => el.replaceChildren(document.createRange().createContextualFragment(page)))
+      .catch((error: Error) => el.replaceChildren(error.message));
     // A container's model outlives its output, and keeps the elements that it had.
     return () => el.replaceChildren();
   },

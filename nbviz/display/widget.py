@@ -15,6 +15,7 @@ from nbviz.display.outputs import outputs
 from nbviz.display.registry import LooseWidget
 from nbviz.display.saving import page_path, write_atomically
 from nbviz.display.sources import drawable
+from nbviz.errors import NbvizError
 from nbviz.program import Program
 from nbviz.scene import Scene, View
 from nbviz.scene.answers import answer
@@ -150,14 +151,19 @@ class GraphWidget(LooseWidget):
 
     def _answer(self, request: dict[str, Any], _buffers: object) -> None:
         """Send the viewer something that its page left out."""
-        reply: object
         match request:
             case {"kind": "removed", "output": str(output)}:
                 if kernel_outputs := outputs():
                     kernel_outputs.remove(output)
                 return
-            case {"kind": "html"}:
-                reply = self._output_html()
-            case _:
-                reply = answer(self._scene, request)
-        self.send({"id": request.get("id"), "reply": reply})
+        try:
+            is_page = request.get("kind") == "html"
+            reply = self._output_html() if is_page else answer(self._scene, request)
+            self.send({"id": request.get("id"), "reply": reply})
+        except Exception as error:
+            # Without an answer, the viewer could only guess that the kernel is busy.
+            is_ours = isinstance(error, NbvizError)
+            message = str(error) if is_ours else f"{type(error).__name__}: {error}"
+            self.send({"id": request.get("id"), "error": message})
+            if not is_ours:
+                raise  # ipywidgets logs the traceback.

@@ -75,6 +75,20 @@ def test_kernel_supplies_a_card_that_was_left_out(lab, page):
     expect(viewer.locator(DETAILS)).to_contain_text("This card was left out")
 
 
+def test_an_error_in_python_reaches_the_viewer(lab, page):
+    broken = """
+weight = graph.program.var("head.weight")
+weight.summary, weight.read = None, lambda: 1 / 0
+"""
+    lab.write("error.ipynb", SETUP, "graph = nbviz.show(model, card_budget=0)\ngraph", broken)
+    lab.open(page, "error.ipynb")
+    lab.run(page, 0)
+    viewer = lab.run(page, 1).locator(READY)
+    lab.run(page, 2)
+    search(viewer, "head.weight")
+    expect(viewer.locator(DETAILS)).to_contain_text("ZeroDivisionError: division by zero")
+
+
 def test_saved_notebook_without_its_kernel_and_exported(lab, page):
     path = lab.write("saved.ipynb", SETUP, SHOW)
     lab.open(page, "saved.ipynb")
