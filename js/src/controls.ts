@@ -1,7 +1,9 @@
+import type { Camera, Point } from "./camera";
+import type { Format } from "./export";
 import type { Graph, Target } from "./graph";
 import type { Link } from "./models";
 import type { Overlay } from "./scene";
-import type { Direction } from "./trace";
+import type { Direction, Trace } from "./trace";
 
 /** What the parts of the viewer may know of it and ask of it. */
 export interface Controls {
@@ -13,4 +15,21 @@ export interface Controls {
   select(target?: Target): void;
   focusOn(group: number): void;
   trace(value: number, direction: Direction): void;
+}
+
+/** What the pointer, the keys and the toolbar may do besides. */
+export interface Commands extends Controls {
+  readonly element: HTMLElement;
+  readonly camera: Camera;
+  readonly search: { element: HTMLElement; input: HTMLInputElement };
+  readonly picker: { select: HTMLElement };
+  readonly text: { button: HTMLElement };
+  readonly details: { element: HTMLElement };
+  readonly selected?: Target;
+  readonly traced?: Trace;
+  toggle(group: number | undefined, pointer?: Point): void;
+  reveal(node: number): void;
+  collapse(): void;
+  endTrace(): void;
+  export(format: Format): Promise<void>;
 }

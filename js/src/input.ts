@@ -1,15 +1,15 @@
 /** The pointer on the picture. */
 
+import type { Commands } from "./controls";
 import type { Graph } from "./graph";
 import { settle } from "./motion";
-import type { Viewer } from "./viewer";
 
 export function nodeAt(graph: Graph, target: EventTarget | null): number | undefined {
   const id = (target as Element).closest("[data-node]")?.getAttribute("data-node");
   return typeof id === "string" ? graph.nodeWithId(id) : undefined;
 }
 
-export function listen(viewer: Viewer, surface: HTMLElement): void {
+export function listen(viewer: Commands, surface: HTMLElement): void {
   const { graph, camera } = viewer;
   // A click must find the boxes where they are going, not on their way.
   surface.addEventListener("pointerdown", () => settle(surface));

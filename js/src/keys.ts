@@ -1,8 +1,8 @@
 /** The keyboard, wherever in the viewer the focus is, and what the page around it gets to hear. */
 
 import { type Point, ZOOM_STEP } from "./camera";
+import type { Commands } from "./controls";
 import { nodeAt } from "./input";
-import type { Viewer } from "./viewer";
 
 const PAN_STEP = 80;
 const ARROWS: Record<string, Point> = {
@@ -18,7 +18,7 @@ type Action = (() => void) | undefined;
 
 const isChord = ({ ctrlKey, metaKey, altKey }: KeyboardEvent) => ctrlKey || metaKey || altKey;
 
-export function listenToKeys(viewer: Viewer): void {
+export function listenToKeys(viewer: Commands): void {
   viewer.element.addEventListener("keydown", (event) => {
     if (!event.defaultPrevented) act(viewer, event, event.target as Element);
     if (event.defaultPrevented || !isPageShortcut(viewer, event)) event.stopPropagation();
@@ -26,7 +26,7 @@ export function listenToKeys(viewer: Viewer): void {
 }
 
 /** A viewer that fills its page or tab takes its keys before anything has been clicked. */
-export function hearPage(viewer: Viewer, signal: AbortSignal): void {
+export function hearPage(viewer: Commands, signal: AbortSignal): void {
   const around = focusableAround(viewer) ?? document.body;
   const hear = (event: KeyboardEvent) => {
     if (event.composedPath()[0] === around && event.key !== "Escape")
@@ -35,7 +35,7 @@ export function hearPage(viewer: Viewer, signal: AbortSignal): void {
   around.addEventListener("keydown", hear, { signal });
 }
 
-function act(viewer: Viewer, event: KeyboardEvent, from: Element): void {
+function act(viewer: Commands, event: KeyboardEvent, from: Element): void {
   if (isChord(event) || event.isComposing) return;
   const action =
     from === viewer.search.input ? searchAction(viewer, event) : graphAction(viewer, event, from);
@@ -45,19 +45,19 @@ function act(viewer: Viewer, event: KeyboardEvent, from: Element): void {
 }
 
 /** As in a cell's editor, plain keys stay inside: a stray `x` would cut the cell. */
-function isPageShortcut(viewer: Viewer, event: KeyboardEvent): boolean {
+function isPageShortcut(viewer: Commands, event: KeyboardEvent): boolean {
   const isTyping = event.target === viewer.search.input;
   if (isChord(event)) return !(isTyping && EDITING.test(event.key));
   return /^F\d+$/.test(event.key) || (event.key === "Enter" && event.shiftKey && !isTyping);
 }
 
-function searchAction(viewer: Viewer, event: KeyboardEvent): Action {
+function searchAction(viewer: Commands, event: KeyboardEvent): Action {
   if (event.key === "Escape") return () => move(viewer, viewer.camera.surface);
   const isChoosing = viewer.search.element.querySelector(".popup:not([hidden])");
   return viewer.search.input.value && !isChoosing ? toDetails(viewer, event) : undefined;
 }
 
-function graphAction(viewer: Viewer, event: KeyboardEvent, from: Element): Action {
+function graphAction(viewer: Commands, event: KeyboardEvent, from: Element): Action {
   const { camera, graph } = viewer;
   const { key, shiftKey } = event;
   const arrow = ARROWS[key];
@@ -80,11 +80,11 @@ function graphAction(viewer: Viewer, event: KeyboardEvent, from: Element): Actio
   };
 }
 
-function toDetails(viewer: Viewer, { key, shiftKey }: KeyboardEvent): Action {
+function toDetails(viewer: Commands, { key, shiftKey }: KeyboardEvent): Action {
   if (key === "Tab" && !shiftKey && viewer.selected) return () => viewer.details.element.focus();
 }
 
-function stepBack(viewer: Viewer): void {
+function stepBack(viewer: Commands): void {
   if (viewer.traced) {
     viewer.endTrace();
     return;
@@ -94,13 +94,13 @@ function stepBack(viewer: Viewer): void {
 }
 
 /** The notebook's cell, or JupyterLab's tab. */
-function focusableAround(viewer: Viewer): HTMLElement | null {
+function focusableAround(viewer: Commands): HTMLElement | null {
   const { host } = viewer.element.getRootNode() as ShadowRoot;
   return host.closest<HTMLElement>(".jp-Cell") ?? host.closest<HTMLElement>("[tabindex]");
 }
 
 /** From a box to its neighbour; from anywhere else to the selected box, or the first. */
-function move(viewer: Viewer, from: Element, direction?: Point): void {
+function move(viewer: Commands, from: Element, direction?: Point): void {
   const { surface } = viewer.camera;
   const boxes = [...surface.querySelectorAll<SVGElement>("[data-node]")];
   const next =

@@ -1,8 +1,8 @@
+import type { Commands } from "./controls";
 import { button, html, popupHolder } from "./dom";
 import type { Format } from "./export";
-import type { Viewer } from "./viewer";
 
-export function toolbar(viewer: Viewer): HTMLElement {
+export function toolbar(viewer: Commands): HTMLElement {
   const { scene } = viewer.graph;
   const icon = (sign: string, title: string, act: () => void) =>
     button(sign, { class: "icon", title, "aria-label": title }, act);
@@ -29,7 +29,7 @@ export function toolbar(viewer: Viewer): HTMLElement {
   );
 }
 
-function exportMenu(viewer: Viewer): HTMLElement {
+function exportMenu(viewer: Commands): HTMLElement {
   const item = (format: Format) =>
     button(format.toUpperCase(), {}, () => {
       opener.focus();

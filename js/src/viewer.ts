@@ -1,5 +1,5 @@
 import { Camera, type Point, READABLE_SCALE, ZOOM_STEP } from "./camera";
-import type { Controls } from "./controls";
+import type { Commands } from "./controls";
 import { crumbs } from "./crumbs";
 import { Details } from "./details";
 import { button, clamp, html, svg, withCommas } from "./dom";
@@ -21,7 +21,7 @@ import { toolbar } from "./toolbar";
 import { type Direction, type Trace, trace } from "./trace";
 
 /** One graph on the page. Its state is a `View` and the camera. */
-export class Viewer implements Controls {
+export class Viewer implements Commands {
   readonly element: HTMLElement;
   readonly graph: Graph;
   readonly camera: Camera;
