@@ -1,7 +1,16 @@
 import { build } from "esbuild";
+import look from "../nbviz/scene/look.json" with { type: "json" };
 
 const shared = { bundle: true, minify: true, target: "es2022" };
 const folder = "../nbviz/display/static";
+
+const variables = (theme) =>
+  Object.entries(theme)
+    .map(([name, colour]) => `--${name}:${colour}`)
+    .join(";");
+const themes =
+  `.viewer{${variables(look.themes.light)};--status-tint:${100 * look.statusTint}%}` +
+  `.viewer.dark{${variables(look.themes.dark)}}`;
 
 const styles = await build({ ...shared, entryPoints: ["src/style.css"], write: false });
 await build({
@@ -10,7 +19,7 @@ await build({
   outfile: `${folder}/viewer.js`,
   format: "iife",
   globalName: "viewer",
-  define: { STYLES: JSON.stringify(styles.outputFiles[0].text) },
+  define: { STYLES: JSON.stringify(themes + styles.outputFiles[0].text) },
 });
 await build({
   ...shared,

@@ -1,5 +1,6 @@
 /** The SVG of one box and of one edge. */
 
+import { spacing } from "../../nbviz/scene/look.json";
 import { svg, textWidth } from "./dom";
 import { type Frame, type Route, shapeLabel, title, titleEnd } from "./geometry";
 import type { Scene, SceneNode } from "./scene";
@@ -37,7 +38,7 @@ export function closedBox(
   if (!hasText) return [...parts, ...stubs(scene, node, false)];
   if (node.children) {
     parts.push(svg("path", { class: "chevron", d: "M10 9l6 4l-6 4z" }));
-    parts.push(text(label, 22, 17, "title"), text(note, 22, 32, "note"));
+    parts.push(text(label, spacing.indent, 17, "title"), text(note, spacing.indent, 32, "note"));
     if (node.copies) {
       parts.unshift(svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 6 }));
       parts.push(text(`×${node.copies}`, width - 9, 17, "end"));
@@ -115,7 +116,7 @@ export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
   const parts = [
     svg("rect", { class: "box", width, height, rx: 9 }),
     svg("path", { class: "chevron", d: "M9 10h8l-4 6z" }),
-    text(title(node), 22, 17, "title"),
+    text(title(node), spacing.indent, 17, "title"),
   ];
   // The note goes where no edge comes down through the header.
   const note = node.note ?? "";

@@ -1,5 +1,6 @@
 /** Costs and counts in the details panel. */
 
+import { units } from "../../nbviz/scene/look.json";
 import { type Child, html, withCommas } from "./dom";
 import type { Graph } from "./graph";
 import { facts, section } from "./panel";
@@ -8,15 +9,15 @@ import type { Totals } from "./scene";
 function amount(
   total: number,
   base: number,
-  units: string[],
+  names: string[],
   unknown: number,
   ops: number,
 ): string {
   if (unknown && unknown >= ops) return "unknown";
   const missing = `unknown for ${withCommas(unknown)} of ${withCommas(ops)} ops`;
   if (unknown && !total) return missing;
-  const power = Math.min(units.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
-  const known = `${Number((total / base ** power).toPrecision(3))}${units[power]}`;
+  const power = Math.min(names.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
+  const known = `${Number((total / base ** power).toPrecision(3))}${names[power]}`;
   return unknown ? `at least ${known}; ${missing}` : known;
 }
 
@@ -26,7 +27,7 @@ export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals)
 ][] {
   return [
     ["parameters", withCommas(parameters)],
-    ["FLOPs", amount(flops, 1000, ["", "K", "M", "G", "T", "P"], noFlops, ops)],
+    ["FLOPs", amount(flops, 1000, units.flops, noFlops, ops)],
     ["activations", amount(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"], noBytes, ops)],
   ];
 }

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from nbviz.program import Var
 from nbviz.scene import Scene, View
-from nbviz.scene.boxes import KIND_COLOURS, SPACING
 from nbviz.scene.layout import BORDER
+from nbviz.scene.look import KIND_COLOURS, LIGHT, SPACING
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, STRONGEST
 from nbviz.scene.still import (
@@ -37,8 +37,10 @@ STYLE = (
     f".alarm{{fill:{ALARM}}}"
 )
 PADDING = SPACING["padding"]
-TITLE_X = HEADER = 22
+TITLE_X = SPACING["indent"]
 BEND = 20
+HEADER = SPACING["header"] - PADDING + 2 + SPACING["gap"] - BEND
+"""With the bends below it, as tall as the viewer's header with its gap."""
 LABEL = 14
 """Below each row of boxes come the shapes, and then the bends of the edges."""
 
@@ -111,7 +113,7 @@ def _closed_box(still: Still, node: Node) -> _Figure:
     # Grey is hard to read on a tint.
     note = "note light" if paint.is_dark else "note ink" if still.number(node) else "note"
     if node.copies:
-        _rect(element, Paint("#edf0f6", "#c3cad6"), 4, 4, width, height, 6)
+        _rect(element, Paint(LIGHT["group"], LIGHT["outline"]), 4, 4, width, height, 6)
     _rect(element, paint, 0, 0, width, height, 13 if node.var and not node.children else 6)
     if node.children:
         _path(element, "", "M10 9l6 4l-6 4z")

@@ -9,35 +9,12 @@ from typing import NamedTuple
 
 from nbviz.analysis import op_kind
 from nbviz.program import Program, Var
+from nbviz.scene.look import SPACING
 from nbviz.scene.names import main_types
 from nbviz.scene.nodes import Node
 from nbviz.scene.text import brief_shape, literal, plural, shorten, text_width
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
-
-SPACING = {"gap": 26, "header": 26, "padding": 12, "row": 14, "line": 26, "stub": 19}
-"""In pixels: between rows of boxes, above and around an open group's content, a weight's row,
-an op's title, and a stub."""
-
-KIND_COLOURS = {
-    "linear": "#3b6fd4",
-    "conv": "#1f9bb4",
-    "attention": "#8a55d6",
-    "recurrent": "#b455b8",
-    "norm": "#3a9e62",
-    "activation": "#e07f2a",
-    "pool": "#8f9e2a",
-    "resample": "#2aa58f",
-    "fft": "#6f8fe8",
-    "embedding": "#d0578a",
-    "elementwise": "#97a1b0",
-    "reduce": "#a8794e",
-    "shape": "#c9bf9f",
-    "control": "#d4a514",
-    "loss": "#c9473d",
-    "optimizer": "#5a5fa8",
-    "other": "#667085",
-}
 
 INT64_END = re.compile(r"922337203685477580[78]")
 """How ONNX says "to the end" in a slice."""

@@ -8,8 +8,9 @@ import orjson
 
 from nbviz.analysis.nan import discarded_nan_note
 from nbviz.program import Var
-from nbviz.scene.boxes import KIND_COLOURS, SPACING, Box
+from nbviz.scene.boxes import Box
 from nbviz.scene.details import op_table, value_table
+from nbviz.scene.look import KIND_COLOURS, SPACING, in_flop_units
 from nbviz.scene.nan_marks import NanMark
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
@@ -169,6 +170,6 @@ def subtitle(scene: Scene) -> str:
     if parameters := sum(var.size or 0 for var in program.parameters):
         facts.append(f"{format_count(parameters)} parameters")
     if totals.flops and not totals.unknown_flops:
-        power = min(5, (len(str(totals.flops)) - 1) // 3)
-        facts.append(f"{totals.flops / 1000**power:.1f} {' KMGTP'[power].strip()}FLOPs")
+        amount, unit = in_flop_units(totals.flops)
+        facts.append(f"{amount:.1f} {unit}FLOPs")
     return " · ".join(fact for fact in facts if fact)

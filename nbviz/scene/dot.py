@@ -10,7 +10,7 @@ import graphviz
 import pygraphviz
 
 from nbviz.program import Program, Var
-from nbviz.scene.boxes import KIND_COLOURS
+from nbviz.scene.look import KIND_COLOURS, LIGHT
 from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
 from nbviz.scene.still import EDGE, INK, MUTED, Still, printable, to_depth
@@ -80,7 +80,7 @@ def _add_children(graph: graphviz.Digraph, still: Still, parent: Node) -> None:
             graph.subgraph(cluster)
             continue
         if paint.is_dark:
-            style["fontcolor"] = "#ffffff"
+            style["fontcolor"] = LIGHT["on-pill"]
         elif box.kind and paint.weight == 1:  # Any mark has a heavier line, in its own colour.
             style["color"] = KIND_COLOURS[box.kind]
         marks = _joined(*reversed(still.badges(node)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from nbviz.scene.boxes import SPACING
 from nbviz.scene.limits import (
     COMFORTABLE,
     CORE_SHARE,
@@ -14,6 +13,7 @@ from nbviz.scene.limits import (
     PLAIN_PROMISE,
     TOLERABLE,
 )
+from nbviz.scene.look import SPACING
 from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
 

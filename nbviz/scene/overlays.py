@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from nbviz.errors import NbvizError
+from nbviz.scene.look import OVERLAY_COLOURS, in_flop_units
 from nbviz.scene.nan_marks import GRADIENT_NAN
 from nbviz.scene.nodes import Node
 from nbviz.scene.own_numbers import Combine, combiner, place_numbers
@@ -21,7 +22,7 @@ NAMES = ("kind", "parameters", "flops", "memory", "range", "gradient")
 ColorBy = str | Mapping[Any, float] | tuple[Mapping[Any, float], str | Combine]
 """One of `NAMES`, or the user's own number for op ids and scopes, with how groups combine them."""
 
-HEAT, ZERO, NONFINITE = "#f26b1d", "#0a78c2", "#c800be"
+HEAT, ZERO, NONFINITE = (OVERLAY_COLOURS[name] for name in ("heat", "zero", "nonfinite"))
 STRONGEST = 0.6
 """Boxes are tinted with `HEAT`, up to this opacity, which leaves their text readable."""
 OFF_SCALE = 0.3
@@ -100,7 +101,7 @@ def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
         case "parameters":
             return _of_totals(scene, "Parameters, summed", "parameters", None, format_count)
         case "flops":
-            return _of_totals(scene, "FLOPs, summed", "flops", "unknown_flops", format_count)
+            return _of_totals(scene, "FLOPs, summed", "flops", "unknown_flops", _format_flops)
         case "memory":
             title = "Activation memory, summed"
             return _of_totals(scene, title, "activation_bytes", "unknown_bytes", format_bytes)
@@ -113,6 +114,11 @@ def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
         f"color_by must be one of {NAMES}, a dict of numbers, or a pair of that dict and how groups"
         f" combine them, not {color_by!r}"
     )
+
+
+def _format_flops(count: int) -> str:
+    amount, unit = in_flop_units(count)
+    return f"{float(f'{amount:.3g}'):g}{unit}"
 
 
 def _of_totals(

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nbviz.errors import NbvizError
+from nbviz.scene.look import LIGHT, STATUS_TINT
 from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, ZERO, overlay
 from nbviz.scene.scene import Scene
 from nbviz.scene.view import View
 
-INK, MUTED, EDGE, PILL = "#1b2433", "#5d687d", "#939cad", "#323d52"
-ACCENT, ALARM = "#2563eb", "#a3009b"
+INK, MUTED, EDGE, PILL = LIGHT["ink"], LIGHT["muted"], LIGHT["edge"], LIGHT["pill"]
+ACCENT, ALARM = LIGHT["accent"], LIGHT["alarm"]
 
 
 class Paint(NamedTuple):
@@ -22,12 +23,16 @@ class Paint(NamedTuple):
     is_dark: bool = False
 
 
+def on_white(colour: str, opacity: float) -> str:
+    mixed = (round(255 + (full - 255) * opacity) for full in bytes.fromhex(colour[1:]))
+    return "#" + bytes(mixed).hex()
+
+
 STATUS_PAINTS = {
-    "added": Paint("#e3f6e8", "#15803d", 1.5),
-    "removed": Paint("#fdeeee", "#c62828", 1.5),
-    "changed": Paint("#fff3d1", "#946200", 1.5),
+    status: Paint(on_white(LIGHT[name], STATUS_TINT), LIGHT[name], 1.5)
+    for status, name in {"added": "producer", "removed": "problem", "changed": "amber"}.items()
 }
-_PROBLEM = STATUS_PAINTS["removed"]
+_PROBLEM = Paint(LIGHT["problem-fill"], LIGHT["problem"], 1.5)
 
 
 def to_depth(scene: Scene, view: View, depth: int | None) -> View:
@@ -64,7 +69,7 @@ class Still:
         """The marks in words, for those who cannot tell the colours apart."""
         badges = {}
         if nan := self.scene.nan_marks.get(node):
-            badges[nan.badge] = Paint("#ffffff", ALARM) if nan.in_gradient else _solid(ALARM)
+            badges[nan.badge] = Paint(LIGHT["paper"], ALARM) if nan.in_gradient else _solid(ALARM)
         if node is self.scene.diverging:
             badges["first to diverge"] = _solid(ALARM)
         if (status := self.status(node)) and (node not in self.opened or status != "changed"):
@@ -92,21 +97,17 @@ class Still:
 
     def _plain(self, node: Node) -> Paint:
         if node in self.opened:
-            return Paint("#f7f8fc" if len([*node.ancestors()]) % 2 else "#eef1f8", "#c3cad6")
+            fill = "open" if len([*node.ancestors()]) % 2 else "open-nested"
+            return Paint(LIGHT[fill], LIGHT["outline"])
         if node.children:
-            return Paint("#edf0f6", "#a5afc0")
+            return Paint(LIGHT["group"], LIGHT["group-outline"])
         if node.var is not None:
             return Paint(PILL, PILL, is_dark=True)
-        return Paint("#eef4ff" if node is self.selected else "#ffffff", "#c3cad6")
+        return Paint(LIGHT["accent-fill" if node is self.selected else "op"], LIGHT["outline"])
 
 
 def _solid(colour: str) -> Paint:
     return Paint(colour, "none", is_dark=True)
-
-
-def on_white(colour: str, opacity: float) -> str:
-    mixed = (round(255 + (full - 255) * opacity) for full in bytes.fromhex(colour[1:]))
-    return "#" + bytes(mixed).hex()
 
 
 def printable(text: str) -> str:

@@ -127,3 +127,13 @@ def test_the_choice_of_how_groups_combine_reaches_pages_reports_and_pictures(dra
     page.set_content(nbviz.report(graph, tmp_path / "r.html", values=False).read_text("utf-8"))
     page.wait_for_selector(READY)
     assert badges(page, "layer.0") == ["−12.5"]
+
+
+def test_a_count_of_flops_has_one_unit_everywhere(draw):
+    model = torch.nn.Linear(50_000, 25_000, bias=False, device="meta")
+    graph = nbviz.show(model, torch.ones(1, 50_000), color_by="flops", selected="linear#0")
+    page = draw(graph)
+    expect(page.locator(".heading")).to_contain_text("2.5 GFLOPs")
+    expect(page.locator('[data-node="linear#0"]')).to_contain_text("2.5G")
+    page.locator(DETAILS).get_by_text("Cost").click()
+    expect(page.locator(DETAILS)).to_contain_text("2.5G")

@@ -98,9 +98,9 @@ def test_a_diffs_marks_are_carried(svg, tmp_path):
     assert {"added", "removed", "changed"} <= set(words(svg(diff)))
     dot = pygraphviz.AGraph(string=nbviz.export(diff, tmp_path / "g.dot").read_text())
     colours = {node.attr["label"]: node.attr["fillcolor"] for node in dot}
-    assert colours[r"tanh\nadded"] == "#e3f6e8"
-    assert colours[r"relu\nremoved"] == "#fdeeee"
-    assert colours[r"scale\nchanged"] == "#fff3d1"
+    assert colours[r"tanh\nadded"] == "#e3f0e8"
+    assert colours[r"relu\nremoved"] == "#f8e5e5"
+    assert colours[r"scale\nchanged"] == "#f2ece0"
 
 
 def test_without_values_constants_are_left_out(svg):

@@ -21,6 +21,7 @@ from nbviz.errors import NbvizError
 from nbviz.program import Program
 from nbviz.progress import progress
 from nbviz.scene.document import banner_lines, subtitle
+from nbviz.scene.look import DARK, LIGHT
 from nbviz.scene.text import plural
 from nbviz.tensors import ContainerView, Summary, TensorView, format_shape, tensor
 
@@ -92,6 +93,7 @@ def _macros() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(light=LIGHT, dark=DARK)
     environment.tests["link"] = lambda cell: isinstance(cell, OpLink)
     return environment.get_template("report.jinja").module
 

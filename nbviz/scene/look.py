@@ -1,0 +1,26 @@
+"""Colours, sizes and units, from the file that the viewer is built from too."""
+
+from __future__ import annotations
+
+import json
+from importlib.resources import files
+
+_LOOK = json.loads(files("nbviz.scene").joinpath("look.json").read_bytes())
+
+LIGHT: dict[str, str] = _LOOK["themes"]["light"]
+DARK: dict[str, str] = _LOOK["themes"]["dark"]
+"""Each name is a CSS variable in the viewer and in reports."""
+KIND_COLOURS: dict[str, str] = _LOOK["kinds"]
+OVERLAY_COLOURS: dict[str, str] = _LOOK["overlays"]
+STATUS_TINT: float = _LOOK["statusTint"]
+"""The opacity with which the colour of a diff's status fills a box."""
+SPACING: dict[str, int] = _LOOK["spacing"]
+"""In pixels: between rows of boxes, above and around an open group's content, a weight's row,
+an op's title, a stub, and left of a group's title."""
+FLOP_UNITS: tuple[str, ...] = tuple(_LOOK["units"]["flops"])
+
+
+def in_flop_units(count: int) -> tuple[float, str]:
+    """`(2.5, "G")`."""
+    power = min(len(FLOP_UNITS) - 1, (len(str(count)) - 1) // 3)
+    return count / 1000**power, FLOP_UNITS[power]
