@@ -157,6 +157,7 @@ def test_an_empty_program_is_an_empty_picture(tmp_path):
     assert Image.open(nbviz.export(nbviz.Program(), tmp_path / "g.png")).format == "PNG"
 
 
+@pytest.mark.slow
 def test_a_huge_picture_fits_a_pdf_page_and_is_refused_as_png(tmp_path):
     tall = example_model(200)
     with pytest.raises(nbviz.NbvizError, match="smaller depth"):

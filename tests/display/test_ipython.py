@@ -110,6 +110,7 @@ for obj in (1 + 1, [1], {"a": None}, torch.Thing(), [torch.Thing()]):
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
 
 
+@pytest.mark.slow
 def test_a_framework_may_be_imported_later(tmp_path):
     code = """
 import sys

@@ -32,6 +32,7 @@ def first_boxes(scene):
     return [child for group in opened for child in group.children if child not in opened]
 
 
+@pytest.mark.slow
 @given(tangles)
 @settings(max_examples=150)
 def test_any_program_is_drawn_whole_and_wired_truly(program):
@@ -67,6 +68,7 @@ def test_piper_opens_on_its_four_networks(piper):
     assert 12 <= len(first_boxes(scene)) <= 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", [True, False])
 def test_500_layers_fold_and_their_mask_is_a_stub(named):
     scene = Scene(nbviz.load(transformer(500, named=named)))

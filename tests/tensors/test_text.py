@@ -73,6 +73,7 @@ def default_dtype(dtype):
         torch.set_default_dtype(torch.float32)
 
 
+@pytest.mark.slow
 @settings(max_examples=1200)
 @given(tensors(), options, st.sampled_from([torch.float32] * 3 + [torch.float64, torch.float16]))
 def test_repr_equals_torch(x, chosen, default):

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from nbviz.program import Shareable
 from nbviz.readers.state import code, holders, sealed
 from nbviz.readers.state.holders import Holder
 
@@ -105,8 +106,10 @@ class Snapshot(ExitStack):
                     step(value)
         if pending:
             self.notes.append(
-                f"The call can reach over {MOST_OBJECTS:,} objects, and only the nearest were "
-                "put back after it."
+                Shareable(
+                    f"The call can reach over {MOST_OBJECTS:,} objects, and only the nearest were "
+                    "put back after it."
+                )
             )
         self._copy_arrays()
         self.replace(self._duplicates)
@@ -211,8 +214,10 @@ class Snapshot(ExitStack):
                 self.callback(sealed.note_array(array))
         if self.uncopied:
             self.notes.append(
-                "The call can reach over 1 GiB of numpy arrays. What numpy writes to the largest "
-                "of them is not undone."
+                Shareable(
+                    "The call can reach over 1 GiB of numpy arrays. What numpy writes to the largest "
+                    "of them is not undone."
+                )
             )
 
     def _note_function(self, function: FunctionType) -> None:

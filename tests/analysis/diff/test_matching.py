@@ -202,6 +202,7 @@ def test_a_transformer_with_one_more_layer(named):
     assert len([line for line in repr(result).splitlines() if line[0] == "+"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [None, 1])
 def test_a_long_chain_with_scattered_edits(seed):
     model = chain(20_000, seed=seed)

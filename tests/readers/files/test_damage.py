@@ -42,6 +42,7 @@ def check_seeds(original, seeds, folder):
     assert any(opened), "the damage is too crude to reach the outline"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_samples(name, tmp_path):
     (tmp_path / name).write_bytes(FILES[name])
@@ -50,6 +51,7 @@ def test_damaged_samples(name, tmp_path):
     check_seeds(tmp_path / name, range(150), tmp_path.with_name(f"{tmp_path.name}-damaged"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pir_ifelse/model.json", "lac_gru_crf/__model__"])
 def test_damaged_published_programs(name, corpus, tmp_path):
     check_seeds(corpus / name, range(100), tmp_path / "damaged")

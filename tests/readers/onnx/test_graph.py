@@ -154,6 +154,7 @@ def test_a_long_chain_needs_no_recursion():
     assert program.var("v5000").shape == (3,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_scopes_from_both_of_pytorchs_exporters(tmp_path, dynamo):
     import torch
@@ -197,6 +198,7 @@ def test_subgraphs_past_protobufs_limit_are_refused_by_name(save):
         nbviz.load(save(proto))
 
 
+@pytest.mark.slow
 def test_onnxs_own_test_cases_load_and_no_inferred_shape_is_wrong():
     from onnx.backend.test.case.node import collect_testcases
 

@@ -388,6 +388,7 @@ def test_a_long_trace_shows_progress_on_a_terminal_and_not_in_a_log(trace, monke
     assert "Tracing Mlp" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_tracing_does_not_import_the_compiler_and_survives_code_that_does():
     code = """
 import sys, torch, nbviz
