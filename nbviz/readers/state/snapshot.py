@@ -215,8 +215,8 @@ class Snapshot(ExitStack):
         if self.uncopied:
             self.notes.append(
                 Shareable(
-                    "The call can reach over 1 GiB of numpy arrays. What numpy writes to the largest "
-                    "of them is not undone."
+                    "The call can reach over 1 GiB of numpy arrays. What numpy writes to the "
+                    "largest of them is not undone."
                 )
             )
 
