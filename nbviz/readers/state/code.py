@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 _FRAMEWORKS = frozenset({"jax", "jaxlib", "nbviz", "numpy", "paddle", "torch"})
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
-ADDING = frozenset({"add", "append", "appendleft", "extend"})
+ADDING = frozenset({"add", "append", "extend"})
 _USES = frozenset(
     f"{verb}_{place}"
     for verb in ("LOAD", "STORE", "DELETE")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import threading
 import weakref
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Container, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -22,6 +23,7 @@ import numpy as np
 
 from nbviz.program import Shareable
 from nbviz.readers.state import code, holders, sealed
+from nbviz.readers.state.code_state import CodeState
 from nbviz.readers.state.holders import Holder
 
 MOST_OBJECTS = 500_000
@@ -30,7 +32,6 @@ MOST_MEMBERS = 10_000
 MOST_ARRAY_BYTES = 2**30
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, object})
-_LOGS = (*holders.CONTAINERS, defaultdict)
 _LIVE = frozenset(
     "_asyncio _queue _socket _thread asyncio concurrent multiprocessing queue socket sqlite3 ssl "  # noqa: SIM905
     "subprocess threading".split()
@@ -41,6 +42,8 @@ _OUTSIDE = _LIVE | frozenset(
     "unittest.mock weakref".split()
 )
 """Their objects report on a computation, lead to the whole process, or are half in C."""
+_BAGS = ("argparse", "collections", "types")
+"""Their objects only hold what the user puts in them."""
 _LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
     tuple: tuple.__iter__,
     frozenset: frozenset.__iter__,
@@ -71,7 +74,8 @@ class Snapshot(ExitStack):
         That is, unless it has `symbols` in it, which mean nothing once the trace is over.
         """
         super().__init__()
-        self._layers, self._symbols = layers, symbols
+        self._layers = layers
+        self._code = CodeState(self, symbols)
         self.notes: list[str] = []
         """For the user: what was too large to note."""
         self.uncopied: list[np.ndarray[Any, Any]] = []
@@ -82,15 +86,11 @@ class Snapshot(ExitStack):
         self._empty: list[tuple[Any, Any]] = []
         self._classes: list[tuple[object, type]] = []
         self._arrays: list[np.ndarray[Any, Any]] = []
-        self._modules: list[ModuleType] = []
-        self._attribute_names: set[str] = set()
         self._duplicates: dict[int, Any] = {}
-        self._own_package: str | None = None
 
     def note(self, source: object, *others: object) -> None:
         """Nearest first, and without running any of the user's code."""
-        if type(source) is FunctionType and not code.is_framework(source.__module__):
-            self._own_package = code.package_of(source.__module__)
+        self._code.begin_at(source)
         for undo in sealed.note_global_generators():
             self.callback(undo)
         self.callback(self._refill, set(sys.modules))
@@ -117,6 +117,11 @@ class Snapshot(ExitStack):
     def follow(self, values: Iterable[object]) -> None:
         self._pending.extend([value for value in values if type(value) not in _ATOMS])
 
+    def hold(self, holder: Holder) -> None:
+        self._holders.append(holder)
+        if len(holder.members) <= MOST_MEMBERS:
+            self.follow(holder.members)
+
     def has(self, value: object) -> bool:
         return id(value) in self._seen
 
@@ -129,9 +134,9 @@ class Snapshot(ExitStack):
     def steps_for(self, cls: type) -> list[Step]:
         """What notes an object of this class, and follows it."""
         if issubclass(cls, type):
-            return [self._note_class]
+            return [self._code.note_class]
         if issubclass(cls, ModuleType):
-            return [self._note_module]
+            return [self._code.note_module]
         if issubclass(cls, threading.local):
             return [lambda local: self.follow([vars(local)])]
         steps: list[Step] = []
@@ -147,9 +152,9 @@ class Snapshot(ExitStack):
             elif base is np.ndarray:
                 steps = [self._note_array]
             elif base is BuiltinMethodType:
-                steps = [self._note_builtin]
+                steps = [self._code.note_builtin]
             elif base is FunctionType:
-                steps = [self._note_function]
+                steps = [self._code.note_function]
             elif not _OUTSIDE.isdisjoint((base.__module__, code.package_of(base.__module__))):
                 return []
             if steps:
@@ -158,7 +163,7 @@ class Snapshot(ExitStack):
             is_plain = not steps and not issubclass(cls, self._layers)
             steps.append(self._note_object if is_plain else self._note_attributes)
         if slots := holders.slots_of(cls):
-            steps.append(lambda value: self._hold(holders.Slots(value, slots)))
+            steps.append(lambda value: self.hold(holders.Slots(value, slots)))
         self.follow(cls.__mro__)
         return steps
 
@@ -169,29 +174,27 @@ class Snapshot(ExitStack):
     def _note_object(self, value: object) -> None:
         """An object around a file, a lock or a stream is left as a whole, since that part is."""
         cls = type(value)
-        if hasattr(cls, "__next__") or not self._is_own(cls.__module__):
+        is_stream = hasattr(cls, "__next__")
+        if is_stream or not (cls.__module__ in _BAGS or self._code.is_own(cls.__module__)):
             members = object.__getattribute__(value, "__dict__").values()
-            if any(map(_is_live, set(map(type, members)))):
+            kinds = set(map(type, members))
+            if any(_is_live(kind) or (is_stream and hasattr(kind, "__next__")) for kind in kinds):
+                self.follow(each for each in members if issubclass(type(each), self._layers))
                 return
         self._note_attributes(value)
 
     def _note_container(self, base: Any, value: Any) -> None:
         if base.__len__(value):
-            self._hold(holders.Container(value, base))
+            self.hold(holders.Container(value, base))
         else:
             self._empty.append((value, base))  # Most are tables of hooks, and this is quicker.
-
-    def _hold(self, holder: Holder) -> None:
-        self._holders.append(holder)
-        if len(holder.members) <= MOST_MEMBERS:
-            self.follow(holder.members)
 
     def _follow_links(self, links: Callable[[Any], Iterable[Any]], value: object) -> None:
         self.follow(links(value))
 
     def _note_sealed(self, note: Callable[[Any], sealed.Undo], value: object) -> None:
         # A library memoizes what it must do only once, such as building an extension.
-        if type(value) is not sealed.MEMOIZED or self._is_own(value.__module__):
+        if type(value) is not sealed.MEMOIZED or self._code.is_own(value.__module__):
             self.callback(note(value))
 
     def _note_counter(self, duplicate: Callable[[Any], Any], counter: object) -> None:
@@ -220,65 +223,6 @@ class Snapshot(ExitStack):
                 )
             )
 
-    def _note_function(self, function: FunctionType) -> None:
-        self.follow((function.__defaults__, function.__kwdefaults__))
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        namespace = function.__globals__
-        if not self._is_own(namespace.get("__name__")):
-            self.follow(cells.values())
-            return
-        names = code.names_in(function.__code__)
-        for name in names.variables | cells.keys():
-            holder = (
-                holders.Slots(cells[name], holders.CELL_SLOTS)
-                if name in cells
-                else holders.Entries(namespace, [name])
-            )
-            (value,) = holder.members
-            if name in names.only_added_to and type(value) in _LOGS:
-                self._note_log(value)
-            else:
-                self._hold(holder)
-        self.follow(map(sys.modules.get, names.imports))
-        unseen = names.attributes - self._attribute_names
-        self._attribute_names |= unseen
-        for module in self._modules:
-            self._note_globals(module, unseen)
-
-    def _note_builtin(self, method: BuiltinMethodType) -> None:
-        if method.__name__ in code.ADDING and type(method.__self__) in _LOGS:
-            self._note_log(method.__self__)
-        else:
-            self.follow([method.__self__])
-
-    def _note_log(self, log: Any) -> None:
-        if isinstance(log, dict):
-            self._holders.append(holders.Entries(log, log))
-        if self._symbols:
-            whole = holders.Container(log, dict if type(log) is defaultdict else type(log))
-            self.callback(self._drop_symbols, whole)
-
-    def _drop_symbols(self, log: Holder) -> None:
-        if holders.holds(log.owner, self._symbols):
-            log.fill(log.members)
-
-    def _note_module(self, module: ModuleType) -> None:
-        if self._is_own(object.__getattribute__(module, "__dict__").get("__name__")):
-            self._modules.append(module)
-            self._note_globals(module, self._attribute_names)
-
-    def _note_globals(self, module: ModuleType, names: set[str] | frozenset[str]) -> None:
-        self._hold(holders.Entries(vars(module), names))
-
-    def _note_class(self, cls: type) -> None:
-        if self._is_own(cls.__module__):
-            self._hold(holders.ClassAttributes(cls))
-        self.follow(cls.__mro__)
-
-    def _is_own(self, module_name: object) -> bool:
-        is_traced = code.package_of(module_name) == self._own_package
-        return is_traced or not code.is_installed(module_name)
-
     def _refill(self, imported: set[str]) -> None:
         registered = self._registrations(sys.modules.keys() - imported)
         for value, cls in self._classes:
@@ -304,4 +248,4 @@ class Snapshot(ExitStack):
 
 
 def _is_live(cls: type) -> bool:
-    return hasattr(cls, "__next__") or code.package_of(cls.__module__) in _LIVE
+    return issubclass(cls, io.IOBase) or code.package_of(cls.__module__) in _LIVE

@@ -12,6 +12,7 @@ import typing
 import warnings
 from collections import UserDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -122,18 +123,21 @@ def test_objects_of_every_build(trace):
 def test_what_the_call_only_adds_to_a_log_stays(trace):
     shapes, outputs, by_name, history = [], {"old": 0}, defaultdict(list), []
 
+    last = [0]
+
     def hook(module, inputs, output):
         shapes.append(output.shape)
         outputs[f"layer {len(inputs)}"] = outputs["old"] = output
         by_name[type(module).__name__].append(output)
         history.append(output)
+        last[0] = output
         return sum(history)
 
     model = nn.ReLU()
     model.register_forward_hook(hook)
     trace(model, torch.ones(2))
     assert (shapes, list(by_name), history) == ([(2,)], ["ReLU"], [])
-    assert (list(outputs), outputs["old"]) == (["old", "layer 1"], 0)
+    assert (list(outputs), outputs["old"], last) == (["old", "layer 1"], 0, [0])
 
 
 def test_a_data_loader_that_the_call_draws_from_goes_on_as_a_whole(trace):
@@ -378,3 +382,17 @@ def test_what_an_import_registers_stays(trace, tmp_path, monkeypatch):
         return table["twice"](x)
 
     assert trace(function, torch.ones(1)).fetches[0].summary.max == function(torch.ones(1)) == 2
+
+
+def test_a_namespace_is_put_back_though_it_holds_a_file(trace, tmp_path):
+    def step(x):
+        run.steps += 1
+        run.model(x).sum().backward()
+        run.optimizer.step()
+
+    model = nn.Linear(1, 1)
+    with (tmp_path / "log").open("w") as log:
+        optimizer = torch.optim.Adam(model.parameters())
+        run = SimpleNamespace(model=model, optimizer=optimizer, steps=0, log=log)
+        trace(step, torch.ones(1))
+    assert (run.steps, dict(optimizer.state), model.bias.grad) == (0, {}, None)
