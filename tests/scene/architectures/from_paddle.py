@@ -6,9 +6,10 @@ import nbviz
 def classifier(paddle):
     x = paddle.static.data("image", [-1, 784], "float32")
     label = paddle.static.data("label", [-1, 1], "int64")
-    for width in (512, 256, 128, 64):
-        x = paddle.static.nn.fc(x, width, activation="relu")
-    loss = paddle.nn.functional.cross_entropy(paddle.static.nn.fc(x, 10), label)
+    # Named here, since PIR numbers layers across all the programs of a process.
+    for at, width in enumerate((512, 256, 128, 64)):
+        x = paddle.static.nn.fc(x, width, activation="relu", name=f"fc_{at}")
+    loss = paddle.nn.functional.cross_entropy(paddle.static.nn.fc(x, 10, name="fc_4"), label)
     paddle.optimizer.Adam().minimize(loss)
 
 
