@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch  # noqa: F401  (After Paddle, the OpenMP of conda's torch hangs on that of Paddle.)
 from hypothesis import HealthCheck, settings
 
 from tests import published
