@@ -143,7 +143,9 @@ def test_no_edge_is_missing(case, trace):
     model, inputs = case
     before = trace(model, (), inputs, values="full")
     strangers = {v.name for op in before.ops for v in op.input_vars if v.role == "constant"}
-    assert not strangers or not IS_CURRENT  # Its DeBERTa has constants in TorchScript.
+    if model.__class__.__name__ == "DebertaV2Model" and not IS_CURRENT:
+        pytest.skip("this DeBERTa has TorchScript in it, whose ops change as it is optimised")
+    assert not strangers
     weights = list(model.parameters())
     for tensor in [*inputs.values()][:1] + weights[:: len(weights) // 2]:
         original = tensor.data.clone()
@@ -211,7 +213,7 @@ def test_mask_ops_that_follow_an_embedding_are_one_box_too():
 @pytest.mark.slow
 def test_a_llama_of_70b_parameters_fits_in_2_gb():
     code = """
-import resource, torch, transformers, nbviz
+import torch, transformers, nbviz
 config = transformers.LlamaConfig(
     hidden_size=8192, intermediate_size=28672, num_hidden_layers=80, num_attention_heads=64,
     num_key_value_heads=8, vocab_size=128256,
@@ -220,7 +222,8 @@ with torch.device("meta"):
     model = transformers.LlamaForCausalLM(config)
 program = nbviz.trace(model, torch.zeros(1, 2048, dtype=torch.long))
 print(sum(var.size for var in program.parameters), *program.fetches[0].shape)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+# `ru_maxrss` would start at the size of the process that started this one.
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024)
 """
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     parameters, *shape, peak = map(int, output.split())
