@@ -26,6 +26,7 @@ from nbviz.readers.tracing import (
     Progress,
     failure,
     named_arguments,
+    note_blank_outputs,
     source_line,
     wants_gradients,
 )
@@ -74,6 +75,7 @@ def trace_function(function: Any, call: Call, reached: list[Any]) -> Program:
     finally:
         with suppress(RuntimeError):  # It would repeat the error of any earlier callback.
             jax.effects_barrier()  # No callback may run after the caller's state is put back.
+    note_blank_outputs(program)
     return program
 
 

@@ -214,3 +214,9 @@ def test_uninitialised_memory_is_not_summarised(written, inside, backward):
         assert (var.summary, var.read) == (None, None) and "uninitialised" in var.absent
     total = program.fetches[0].summary
     assert total.max == 6 if written == 3 else total is None
+
+
+@pytest.mark.skipif(not hasattr(jax.lax, "empty"), reason="this JAX has no lax.empty")
+def test_an_output_that_depends_on_uninitialised_memory_is_noted():
+    program = nbviz.trace(lambda x: x + jax.lax.empty((2,), "float32"), jnp.ones(2))
+    assert "out depends on uninitialised memory" in program.notes[0]
