@@ -36,8 +36,8 @@ def some_feeds(program):
 
 
 def in_python(feature, path, folder):
-    lazy = ("display.export", "display.report", "readers.onnx.run", "program.text")
-    nbviz = import_nbviz("readers.files", *lazy)
+    lazy = ("render.export", "render.report", "formats.onnx.run", "formats.paddle.text")
+    nbviz = import_nbviz("formats.onnx.reader", *lazy)
     __import__("onnxruntime")
     names = {"nbviz": nbviz, "path": path}
     if feature == "trace":

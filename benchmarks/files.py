@@ -15,7 +15,7 @@ LIMIT_SECONDS = 60
 
 
 def with_nbviz():
-    nbviz = import_nbviz("readers.files", "readers.onnx", "readers.paddle")
+    nbviz = import_nbviz("formats.onnx.reader", "formats.paddle.reader")
 
     def start(model, folder):
         return nbviz.show(model).save(folder / "graph.html").as_uri()

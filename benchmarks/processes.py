@@ -37,7 +37,7 @@ def medians(function, cases, rounds):
 
 def import_nbviz(*modules):
     """With what it would import during its first call, since imports are left out for all."""
-    for module in ("display.show", *modules):
+    for module in ("hosts.show", *modules):
         importlib.import_module(f"nbviz.{module}")
     importlib.import_module("PIL.Image").preinit()
     return sys.modules["nbviz"]

@@ -8,7 +8,7 @@ import lovely_tensors
 import torch
 import treescope
 
-from nbviz.tensors import tensor
+from nbviz.render.tensor import tensor
 
 
 def seconds(rounds, *calls):

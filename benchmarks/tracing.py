@@ -24,7 +24,7 @@ def resnet50(torch, auto):
 
 
 def with_nbviz(values):
-    show = import_nbviz("readers.torch", "readers.randomness", "tensors.adapters.torch").show
+    show = import_nbviz("formats.torch.reader", "tensors.adapters.torch").show
 
     def draw(model, x, stem):
         page = show(model, (x,), values=values).save(stem.with_suffix(".html"))

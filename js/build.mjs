@@ -2,7 +2,7 @@ import { build } from "esbuild";
 import look from "../nbviz/scene/look.json" with { type: "json" };
 
 const shared = { bundle: true, minify: true, target: "es2022" };
-const folder = "../nbviz/display/static";
+const folder = "../nbviz/render/static";
 
 const variables = (theme) =>
   Object.entries(theme)

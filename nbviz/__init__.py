@@ -7,56 +7,56 @@ if TYPE_CHECKING:
     from nbviz.analysis.diff import Change as Change
     from nbviz.analysis.diff import Diff as Diff
     from nbviz.analysis.diff import Divergence as Divergence
-    from nbviz.display.export import export as export
-    from nbviz.display.ipython import load_ipython_extension as load_ipython_extension
-    from nbviz.display.ipython import unload_ipython_extension as unload_ipython_extension
-    from nbviz.display.report import report as report
-    from nbviz.display.show import diff as diff
-    from nbviz.display.show import show as show
-    from nbviz.display.widget import GraphWidget as GraphWidget
     from nbviz.errors import NbvizError as NbvizError
-    from nbviz.program import Block as Block
-    from nbviz.program import FeedFetchError as FeedFetchError
-    from nbviz.program import Op as Op
-    from nbviz.program import Program as Program
-    from nbviz.program import Var as Var
-    from nbviz.program import has_feed_operators as has_feed_operators
-    from nbviz.program import has_fetch_operators as has_fetch_operators
-    from nbviz.readers import load as load
-    from nbviz.readers import trace as trace
-    from nbviz.readers.trace_error import TraceError as TraceError
+    from nbviz.formats.loading import load as load
+    from nbviz.formats.loading import trace as trace
+    from nbviz.formats.paddle.feed_fetch import FeedFetchError as FeedFetchError
+    from nbviz.formats.paddle.feed_fetch import has_feed_operators as has_feed_operators
+    from nbviz.formats.paddle.feed_fetch import has_fetch_operators as has_fetch_operators
+    from nbviz.formats.trace_error import TraceError as TraceError
+    from nbviz.hosts.ipython import load_ipython_extension as load_ipython_extension
+    from nbviz.hosts.ipython import unload_ipython_extension as unload_ipython_extension
+    from nbviz.hosts.show import diff as diff
+    from nbviz.hosts.show import show as show
+    from nbviz.hosts.widget import GraphWidget as GraphWidget
+    from nbviz.ir import Block as Block
+    from nbviz.ir import Op as Op
+    from nbviz.ir import Program as Program
+    from nbviz.ir import Var as Var
+    from nbviz.render.export import export as export
+    from nbviz.render.report import report as report
+    from nbviz.render.tensor import tensor as tensor
     from nbviz.tensors import Summary as Summary
     from nbviz.tensors import TensorView as TensorView
-    from nbviz.tensors import tensor as tensor
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import nbviz` costs next to nothing.
 _HOMES = {
-    "Block": "program",
+    "Block": "ir",
     "Change": "analysis.diff",
     "Diff": "analysis.diff",
     "Divergence": "analysis.diff",
-    "FeedFetchError": "program",
-    "GraphWidget": "display.widget",
+    "FeedFetchError": "formats.paddle.feed_fetch",
+    "GraphWidget": "hosts.widget",
     "NbvizError": "errors",
-    "Op": "program",
-    "Program": "program",
+    "Op": "ir",
+    "Program": "ir",
     "Summary": "tensors",
     "TensorView": "tensors",
-    "TraceError": "readers.trace_error",
-    "Var": "program",
-    "diff": "display.show",
-    "export": "display.export",
-    "has_feed_operators": "program",
-    "has_fetch_operators": "program",
-    "load": "readers",
-    "load_ipython_extension": "display.ipython",
-    "report": "display.report",
-    "show": "display.show",
-    "tensor": "tensors",
-    "trace": "readers",
-    "unload_ipython_extension": "display.ipython",
+    "TraceError": "formats.trace_error",
+    "Var": "ir",
+    "diff": "hosts.show",
+    "export": "render.export",
+    "has_feed_operators": "formats.paddle.feed_fetch",
+    "has_fetch_operators": "formats.paddle.feed_fetch",
+    "load": "formats.loading",
+    "load_ipython_extension": "hosts.ipython",
+    "report": "render.report",
+    "show": "hosts.show",
+    "tensor": "render.tensor",
+    "trace": "formats.loading",
+    "unload_ipython_extension": "hosts.ipython",
 }
 __all__ = list(_HOMES)
 

@@ -1,3 +1,3 @@
-from nbviz.cli import main
+from nbviz.hosts.cli import main
 
 main(prog_name="nbviz")

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from nbviz.program import Program
-from nbviz.readers import load
+from nbviz.formats.loading import load
+from nbviz.ir import Program
 
 WIDTH, VOCABULARY = 64, 256
 

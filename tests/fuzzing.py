@@ -19,9 +19,9 @@ from pathlib import Path
 from onnx import ModelProto
 
 import nbviz
-from nbviz.display.sources import is_tensor_file
 from nbviz.errors import InvalidProgramError
-from nbviz.program.desc import ProgramDesc
+from nbviz.formats.paddle.desc import ProgramDesc
+from nbviz.render.sources import is_tensor_file
 
 TRIPPING = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ODD_NUMBERS = [0, 1, -1, 2, 65, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from nbviz import __version__, load, report, show
-from nbviz.cli import main
 from nbviz.example import example_model
+from nbviz.hosts.cli import main
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ import safetensors.numpy
 from click.testing import CliRunner
 
 import nbviz
-from nbviz.cli import main
 from nbviz.example import example_model
+from nbviz.hosts.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -9,7 +9,7 @@ import torch
 
 import nbviz
 from nbviz.example import example_program
-from tests.readers.torch.test_unchanged import Stateful, state_of
+from tests.formats.torch.test_unchanged import Stateful, state_of
 
 
 @pytest.fixture(autouse=True)

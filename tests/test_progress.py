@@ -51,7 +51,7 @@ def test_work_within_work_takes_over_the_one_line(at_once, monkeypatch):
 @pytest.mark.parametrize(
     ("code", "label"),
     [
-        ("from nbviz import cli; cli.main(['m.onnx'])", b"m.onnx"),
+        ("from nbviz.hosts import cli; cli.main(['m.onnx'])", b"m.onnx"),
         ("import numpy; nbviz.tensor(numpy.zeros(2**20)).summary", b"Reading a tensor"),
     ],
 )

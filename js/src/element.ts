@@ -2,7 +2,7 @@
  * The host: a custom element that replaces its picture with a viewer. Its attributes:
  *
  * - `data-scene`, the gzipped document in base64, and `data-view`, the view as JSON
- * - `data-shelf`, the crates of cards and texts, each packed as the document is
+ * - `data-chunks`, the chunks of cards and texts, each packed as the document is
  * - `data-height`, a CSS length
  * - `data-page`, if it fills the page and may take the wheel
  * - `data-widget`, the key of its widget's model
@@ -11,11 +11,11 @@
  */
 
 import { followAddress } from "./address";
+import { Chunks } from "./chunks";
 import { html, svg } from "./dom";
 import { hearPage } from "./keys";
 import { LINK_ADDED, type Link, linkOf } from "./models";
 import { unpack, type View } from "./scene";
-import { Shelf } from "./shelf";
 import { Viewer } from "./viewer";
 
 declare const STYLES: string;
@@ -106,7 +106,10 @@ class GraphElement extends HTMLElement {
   }
 
   private async start(): Promise<Viewer> {
-    const scene = await unpack(this.dataset.scene ?? "", new Shelf(() => this.dataset.shelf ?? ""));
+    const scene = await unpack(
+      this.dataset.scene ?? "",
+      new Chunks(() => this.dataset.chunks ?? ""),
+    );
     const viewer = new Viewer(scene, "page" in this.dataset);
     viewer.element.style.height = this.dataset.height ?? "";
     viewer.findLink = () => linkOf(this, this.dataset.widget ?? "");

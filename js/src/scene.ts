@@ -1,6 +1,6 @@
 /** The document that `nbviz/scene/document.py` writes. Numbers are positions in its lists. */
 
-import type { Place, Shelf } from "./shelf";
+import type { Chunks, Place } from "./chunks";
 import { unzip } from "./zipped";
 
 export const BORDER = -1;
@@ -151,7 +151,7 @@ export interface Scene {
   values: Value[];
   text: Place | null;
   /** Holds the `Cards` and the `Texts`. */
-  shelf: Shelf;
+  chunks: Chunks;
 }
 
 export interface View {
@@ -178,8 +178,8 @@ function records({ shared, columns }: Table): object[] {
   return made;
 }
 
-export async function unpack(base64: string, shelf: Shelf): Promise<Scene> {
+export async function unpack(base64: string, chunks: Chunks): Promise<Scene> {
   const { nodes, ops, values, ...rest } = await unzip<Record<string, Table>>(base64);
   const tables = { nodes: records(nodes), ops: records(ops), values: records(values) };
-  return { ...rest, ...tables, shelf } as Scene;
+  return { ...rest, ...tables, chunks } as Scene;
 }

@@ -57,7 +57,7 @@ function load(
   draw: (texts: Texts) => Node,
 ): HTMLElement {
   const stored = (op === null ? scene : scene.ops[op]).text;
-  if (stored) return scene.shelf.show(stored, draw);
+  if (stored) return scene.chunks.show(stored, draw);
   const advice = "The text was left out to keep this page small. Call to_string(False) in Python.";
   return fromKernel(link, { kind: "text", op }, advice, draw);
 }

@@ -101,7 +101,7 @@ export function content(controls: Controls, index: number, open: Opened): Child[
 
 function cards({ graph, link }: Controls, index: number, draw: (found: Cards) => Node): Node {
   const value = graph.scene.values[index];
-  if (value.cards) return graph.scene.shelf.show(value.cards, draw);
+  if (value.cards) return graph.scene.chunks.show(value.cards, draw);
   return fromKernel(link, { kind: "cards", value: index }, LEFT_OUT, draw);
 }
 

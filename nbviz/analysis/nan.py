@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from nbviz.analysis.kinds import family
 from nbviz.analysis.nan_paths import Cause, holds_nan, origins
-from nbviz.program import Block, Op, Program, Var
+from nbviz.ir import Block, Op, Program, Var
+from nbviz.ir.dialect import family
+from nbviz.runs.run import Run
 
 if TYPE_CHECKING:
     from nbviz.tensors import Summary
@@ -126,19 +127,22 @@ def _read_from_outside(program: Program, ends: list[Var]) -> NanFinding | None:
 
 
 def _find_backward(program: Program, ops: list[Op]) -> NanFinding | None:
-    if not (reaching := _nan_gradients_that_arrive(ops)):
+    run = program.run or Run()
+    if not (reaching := _nan_gradients_that_arrive(ops, run)):
         return None
     suspects = [
         (op, var)
         for op in reversed(ops)
-        if not any(inner.nan_in_backward for inner in _inside(op))
+        if not any(inner.id in run.makes_nan_gradient for inner in _inside(op))
         for var in op.input_vars
         if _has_nan(var.grad_summary) and not any(_has_nan(v.grad_summary) for v in op.output_vars)
     ]
     if not suspects:
         return None
     # A gradient is a sum over the value's readers, so the summaries alone cannot tell them apart.
-    op, var = max(suspects, key=lambda pair: (pair[1] in reaching, pair[0].nan_in_backward))
+    op, var = max(
+        suspects, key=lambda pair: (pair[1] in reaching, pair[0].id in run.makes_nan_gradient)
+    )
     remark = f"No output holds it, but the backward pass of {_describe(op)} spreads it."
     saved = [each for each in (*op.input_vars, *op.output_vars) if holds_nan(each)]
     if earlier := _find_forward(program, saved, remark):
@@ -149,7 +153,7 @@ def _find_backward(program: Program, ops: list[Op]) -> NanFinding | None:
     return NanFinding(op, "backward", var, *_trace_inf(op))
 
 
-def _nan_gradients_that_arrive(ops: list[Op]) -> set[Var]:
+def _nan_gradients_that_arrive(ops: list[Op], run: Run) -> set[Var]:
     """The values whose gradient has a NaN that goes on to that of an input or a weight."""
     reaching: set[Var] = set()
     for op in ops:
@@ -157,7 +161,7 @@ def _nan_gradients_that_arrive(ops: list[Op]) -> set[Var]:
             earlier = var.producer.input_vars if var.producer else ()
             if _has_nan(var.grad_summary) and not any(each.grad_summary for each in earlier):
                 reaching.add(var)
-        if not op.stops_nan_in_backward and not reaching.isdisjoint(op.input_vars):
+        if op.id not in run.stops_nan_gradient and not reaching.isdisjoint(op.input_vars):
             reaching.update(var for var in op.output_vars if _has_nan(var.grad_summary))
     return reaching
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbviz.analysis.kinds import family, op_kind
-from nbviz.program import Block, Op, Program, Var
+from nbviz.analysis.kinds import op_kind
+from nbviz.ir import Block, Op, Program, Var
+from nbviz.ir.dialect import family
 
 Cells = Any
 """Where in a value a NaN is sought: a mask over the cells of its overview, or `True` for all."""

@@ -1,1 +1,1 @@
-"""Where scenes and cards meet the user: the widget, HTML pages and the IPython extension."""
+"""The name by which Jupyter's configuration knows the server extension."""

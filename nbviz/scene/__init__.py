@@ -1,8 +1,8 @@
-"""From a program to an outline of groups, their layouts, and the document that the viewer draws."""
+"""An outline's boxes and layouts, and the answers to the viewer's requests."""
 
+from nbviz.scene.chunks import Chunks
 from nbviz.scene.document import write_document
 from nbviz.scene.scene import Scene
-from nbviz.scene.shelf import Shelf
 from nbviz.scene.view import View
 
-__all__ = ["Scene", "Shelf", "View", "write_document"]
+__all__ = ["Chunks", "Scene", "View", "write_document"]

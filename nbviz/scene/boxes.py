@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nbviz.analysis import op_kind
-from nbviz.program import Program, Var
+from nbviz.ir import Program, Var
+from nbviz.outline.names import main_types
+from nbviz.outline.nodes import Node
+from nbviz.outline.text import brief_shape, literal, plural, shorten, text_width
 from nbviz.scene.look import SPACING
-from nbviz.scene.names import main_types
-from nbviz.scene.nodes import Node
-from nbviz.scene.text import brief_shape, literal, plural, shorten, text_width
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
 

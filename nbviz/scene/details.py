@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from nbviz.program import Block, Dim, Op, Var
-from nbviz.program.redaction import Redacted
+from nbviz.ir import Block, Dim, Op, Var
+from nbviz.outline.text import brief_shape, literal
+from nbviz.runs.redaction import Redacted
+from nbviz.scene.chunks import Chunks, Place
 from nbviz.scene.scene import Scene
-from nbviz.scene.shelf import Place, Shelf
 from nbviz.scene.tables import Json, shared, stated, table
-from nbviz.scene.text import brief_shape, literal
 from nbviz.tensors import Summary, card_html, format_shape, summary_line
 
 MOST_ITEMS = 256
@@ -77,8 +77,8 @@ def attribute_text(value: object) -> str:
     return text
 
 
-def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
-    contents = _contents(scene, values, card_budget, shelf)
+def value_table(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> Json:
+    contents = _contents(scene, values, card_budget, chunks)
     originals = zip(values, map(scene.outline.resolve, values), strict=True)
     return table(
         shared([(var.dtype, var.shape, var.role, var.absent) for var in values], _type_facts),
@@ -92,7 +92,7 @@ def value_table(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf)
 
 
 def _contents(
-    scene: Scene, values: Iterable[Var], card_budget: int, shelf: Shelf
+    scene: Scene, values: Iterable[Var], card_budget: int, chunks: Chunks
 ) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
     unread = MOST_ELEMENTS_READ
@@ -120,7 +120,7 @@ def _contents(
         if card_budget > 0:
             cards = _cards(var)
             card_budget -= max(SMALLEST_CARD, sum(map(len, cards.values())))
-            described[var]["cards"] = shelf.put(cards)
+            described[var]["cards"] = chunks.put(cards)
     return described
 
 

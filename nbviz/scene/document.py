@@ -7,17 +7,17 @@ from itertools import count
 import orjson
 
 from nbviz.analysis.nan import discarded_nan_note
-from nbviz.program import Var
+from nbviz.ir import Var
+from nbviz.outline.nodes import Node
+from nbviz.outline.text import plural, shorten
 from nbviz.scene.boxes import Box
+from nbviz.scene.chunks import Chunks
 from nbviz.scene.details import op_table, value_table
 from nbviz.scene.look import KIND_COLOURS, SPACING, in_flop_units
 from nbviz.scene.nan_marks import NanMark
-from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Plan, Scene
-from nbviz.scene.shelf import Shelf
 from nbviz.scene.tables import Json, shared, stated, table
-from nbviz.scene.text import plural, shorten
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
@@ -46,23 +46,23 @@ def list_values(scene: Scene) -> list[Var]:
     return list(dict.fromkeys(values))
 
 
-def write_document(scene: Scene, card_budget: int, shelf: Shelf) -> bytes:
+def write_document(scene: Scene, card_budget: int, chunks: Chunks) -> bytes:
     """Each `Var`, `Op` and `Node` in the document is written as its position in its table."""
     values = list_values(scene)
     positions: dict[object, int] = dict(scene.outline.places.items())
     for members in (values, scene.program.ops):
         positions.update(zip(members, count()))
-    document = _document(scene, values, card_budget, shelf)
+    document = _document(scene, values, card_budget, chunks)
     return orjson.dumps(document, positions.__getitem__, orjson.OPT_PASSTHROUGH_DATACLASS)
 
 
-def _document(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -> Json:
+def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> Json:
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     ops = scene.program.ops
     program_text, op_texts = None, None
     if len(ops) <= MOST_OPS_WITH_TEXT:
-        program_text, *op_texts = map(shelf.put, texts([scene.program, *ops]))
+        program_text, *op_texts = map(chunks.put, texts([scene.program, *ops]))
     return {
         "version": VERSION,
         "title": scene.title,
@@ -81,7 +81,7 @@ def _document(scene: Scene, values: list[Var], card_budget: int, shelf: Shelf) -
         ],
         "ops": op_table(scene, op_texts),
         "text": program_text,
-        "values": value_table(scene, values, card_budget, shelf),
+        "values": value_table(scene, values, card_budget, chunks),
     }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from nbviz.scene.limits import (
+from nbviz.outline.limits import (
     COMFORTABLE,
     CORE_SHARE,
     ENOUGH_BOXES,
@@ -13,8 +13,8 @@ from nbviz.scene.limits import (
     PLAIN_PROMISE,
     TOLERABLE,
 )
+from nbviz.outline.nodes import Node
 from nbviz.scene.look import SPACING
-from nbviz.scene.nodes import Node
 from nbviz.scene.scene import Scene
 
 

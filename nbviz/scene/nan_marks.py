@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from nbviz.analysis import NanFinding
-from nbviz.program import Var
-from nbviz.scene.nodes import Node
-from nbviz.scene.outline import Outline
+from nbviz.ir import Var
+from nbviz.outline.nodes import Node
+from nbviz.outline.outline import Outline
 from nbviz.tensors import Summary
 from nbviz.tensors.formatting import format_index
 

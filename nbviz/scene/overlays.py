@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from nbviz.errors import NbvizError
+from nbviz.outline.nodes import Node
 from nbviz.scene.look import OVERLAY_COLOURS, in_flop_units
 from nbviz.scene.nan_marks import GRADIENT_NAN
-from nbviz.scene.nodes import Node
 from nbviz.scene.own_numbers import Combine, combiner, place_numbers
 from nbviz.scene.ranges import Range, ranges
 from nbviz.scene.scene import Scene

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from nbviz.errors import NbvizError
-from nbviz.scene.nodes import Node
+from nbviz.outline.nodes import Node
 from nbviz.scene.scene import Scene
 
 Combine = Callable[[list[float]], float]

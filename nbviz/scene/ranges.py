@@ -10,11 +10,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nbviz.program import Var
-from nbviz.scene.nodes import Node
+from nbviz.ir import Var
+from nbviz.outline.nodes import Node
 from nbviz.scene.scene import Scene
 from nbviz.tensors import Summary
-from nbviz.tensors.bulk import LOW_FILL
+from nbviz.tensors.stats.outliers import LOW_FILL
 
 GAP = 20
 """A fill is this many times as large as the values beside it."""

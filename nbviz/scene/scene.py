@@ -11,12 +11,12 @@ from nbviz.allocation import collector_paused
 from nbviz.analysis import find_nan
 from nbviz.analysis.diff import Change, Diff
 from nbviz.errors import NbvizError
-from nbviz.program import Op, Program, Var
+from nbviz.ir import Op, Program, Var
+from nbviz.outline.nodes import Node
+from nbviz.outline.outline import Outline
 from nbviz.scene.boxes import BoxMaker
 from nbviz.scene.layout import BORDER, Layout, Sketch, lay_out
 from nbviz.scene.nan_marks import mark_nans
-from nbviz.scene.nodes import Node
-from nbviz.scene.outline import Outline
 from nbviz.scene.totals import count_totals
 from nbviz.scene.wiring import wire
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from nbviz.program import Op, Program, page_texts
+from nbviz.formats.paddle.text import page_texts
+from nbviz.ir import Op, Program
 
 MOST_OPS_WITH_TEXT = 2000
 """Text is several times the size of the rest, so for more ops it comes from the kernel."""

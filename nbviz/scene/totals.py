@@ -10,9 +10,9 @@ from typing import Any
 
 from nbviz.analysis import op_cost
 from nbviz.analysis.diff import Change
-from nbviz.program import Op, Var
-from nbviz.scene.nodes import Node
-from nbviz.scene.outline import Outline
+from nbviz.ir import Op, Var
+from nbviz.outline.nodes import Node
+from nbviz.outline.outline import Outline
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nbviz.outline.nodes import Node
 from nbviz.scene.first_view import first_view
-from nbviz.scene.nodes import Node
 from nbviz.scene.overlays import ColorBy, describe_overlay, overlay
 from nbviz.scene.scene import Scene
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from nbviz.program import Var
-from nbviz.scene.limits import MOST_EDGES, MOST_PORTS
-from nbviz.scene.nodes import Node
+from nbviz.ir import Var
+from nbviz.outline.limits import MOST_EDGES, MOST_PORTS
+from nbviz.outline.nodes import Node
 
 Edge = tuple[Node | None, Node | None, Var]
 """Source, target and value. `None` is the border of the group that holds the edge."""

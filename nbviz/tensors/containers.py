@@ -11,8 +11,8 @@ from typing import Any
 
 from nbviz.progress import Progress
 from nbviz.tensors.adapters import is_tensor, open_tensor, unboxed
-from nbviz.tensors.markup import shortened
-from nbviz.tensors.summary import Summary, summarize_source
+from nbviz.tensors.formatting import shortened
+from nbviz.tensors.stats.summary import Summary, summarize_source
 
 MAX_ITEMS = 5000
 """Items past this many are not read."""

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+_MAX_LABEL = 120
+
 
 def format_shape(shape: Iterable[int | str | None] | None) -> str:
     """`1×16×768`, with `?` for what is unknown."""
@@ -71,3 +73,7 @@ def own_precision(item: object) -> str:
     """The shortest text that reads back as the same number of the same dtype."""
     text = str(item).strip("()").replace("nan", "NaN")
     return "−" + text[1:] if text[0] == "-" else text
+
+
+def shortened(text: str, most: int = _MAX_LABEL) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import nbviz
 from nbviz.analysis import Cost, op_cost, op_kind
-from nbviz.program import Op, Var
+from nbviz.ir import Op, Var
 
 SIZES = st.integers(2, 5)
 

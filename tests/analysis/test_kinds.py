@@ -3,10 +3,10 @@ import typing
 import pytest
 
 import nbviz
-from nbviz.analysis import kinds, op_kind, op_tables
+from nbviz.analysis import Kind, op_kind
 from nbviz.analysis.cost.flops import RULES
-from nbviz.analysis.op_tables import COST_RULE_OF as RULE_OF
-from nbviz.program import Op, Var
+from nbviz.formats.common import COMMON, FRAMEWORK_DIALECTS
+from nbviz.ir import Op, Var
 
 SPELLINGS = {
     "linear": "matmul_v2 MatMul Gemm addmm dot_general fc matmul_grad AddmmBackward0 Linear",
@@ -35,16 +35,16 @@ def test_every_frameworks_spelling(kind):
     assert {name: op_kind(Op(name)) for name in names} == dict.fromkeys(names, kind)
 
 
-def test_formats_agree_on_a_name_and_spell_it_as_it_is_looked_up():
-    for table in op_tables.TABLES:
-        for listed, merged in [(table.KINDS, op_tables.KIND_OF), (table.COSTS, RULE_OF)]:
-            for key, names in listed.items():
-                assert {merged[kinds.family(name)] for name in names.split()} == {key}
-    assert set(op_tables.KIND_OF.values()) == set(typing.get_args(kinds.Kind)) - {"other"}
+def test_formats_agree_on_a_name():
+    for dialect in FRAMEWORK_DIALECTS:
+        assert dialect.kind_of.items() <= COMMON.kind_of.items()
+        assert dialect.cost_rule_of.items() <= COMMON.cost_rule_of.items()
+    assert set(COMMON.kind_of.values()) == set(typing.get_args(Kind)) - {"other"}
 
 
 def test_each_cost_rule_is_one_of_its_ops_kind():
-    strays = {name for name, rule in RULE_OF.items() if rule not in RULES[op_tables.KIND_OF[name]]}
+    rules = COMMON.cost_rule_of.items()
+    strays = {name for name, rule in rules if rule not in RULES[COMMON.kind_of[name]]}
     assert strays == {"mul"}  # A product only in Paddle's oldest programs
 
 

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import nbviz
 from nbviz.analysis import op_cost, op_kind
-from nbviz.program import Op, Storage, Var
+from nbviz.ir import Op, Storage, Var
 from tests.analysis.test_cost import onnx_program, torchs_count
 
 

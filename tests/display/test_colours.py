@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 import nbviz
 from nbviz.example import example_model
+from nbviz.render.static_view import on_white
 from nbviz.scene.overlays import HEAT, NONFINITE, ZERO
-from nbviz.scene.still import on_white
 from tests.display.viewing import DETAILS, READY, Apply, badges, export, node
 from tests.published import pretrained
 

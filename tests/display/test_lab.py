@@ -78,7 +78,7 @@ def test_kernel_supplies_a_card_that_was_left_out(lab, page):
 def test_an_error_in_python_reaches_the_viewer(lab, page):
     broken = """
 weight = graph.program.var("head.weight")
-weight.summary, weight.read = None, lambda: 1 / 0
+weight._stored_summary, weight.stored = None, lambda: 1 / 0
 """
     lab.write("error.ipynb", SETUP, "graph = nbviz.show(model, card_budget=0)\ngraph", broken)
     lab.open(page, "error.ipynb")

@@ -329,4 +329,4 @@ def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path, pretrained):
     summarized = [value for value in document["values"] if "line" in value]
     assert len(summarized) > len(program.ops)
     places = [value["cards"] for value in summarized]
-    assert all(document["shelf"][crate][at]["card"] for crate, at in places)
+    assert all(document["chunks"][chunk][at]["card"] for chunk, at in places)

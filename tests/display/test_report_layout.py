@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import nbviz
 from nbviz.example import example_model
-from nbviz.tensors.summary import statistics
+from nbviz.tensors.stats.summary import statistics
 
 SENTENCE = "The loss stalled after the third epoch, so we halved the rate and trained again. " * 4
 CLIPPED = """root => [root, ...root.querySelectorAll("div")]

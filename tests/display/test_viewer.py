@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import nbviz
-from nbviz.display.markup import bundle
 from nbviz.example import example_model
+from nbviz.render.markup import bundle
 from tests.display.viewing import DETAILS, documents, example, node, search
 from tests.programs import chain, transformer
 
@@ -168,7 +168,7 @@ def test_a_card_past_the_budget_says_how_to_get_it(draw):
     expect(page.locator(DETAILS)).to_contain_text("mean")
 
 
-def test_each_weight_shows_its_own_card_from_whichever_crate(draw):
+def test_each_weight_shows_its_own_card_from_whichever_chunk(draw):
     program = nbviz.Program()
     block = program.global_block()
     block.create_var("v0", [64, 64], "float32")
@@ -176,7 +176,7 @@ def test_each_weight_shows_its_own_card_from_whichever_crate(draw):
     for n in range(100):
         block.create_var(f"w{n}", role="parameter", value=noise + 1000 + n)
         block.append_op("add", [f"v{n}", f"w{n}"], f"v{n + 1}")
-    assert len(documents(nbviz.show(program).to_html())[0]["shelf"]) > 2
+    assert len(documents(nbviz.show(program).to_html())[0]["chunks"]) > 2
     page = draw(program)
     for n in (99, 0, 50, 1):
         search(page, f"w{n}")

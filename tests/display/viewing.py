@@ -24,10 +24,10 @@ class Apply(torch.nn.Module):
 
 
 def documents(html):
-    """The scene of each graph in a page, with its tables as lists of records, and its shelf."""
-    found = re.findall(r'data-scene="([^"]+)" data-shelf="([^"]*)"', html)
+    """The scene of each graph in a page, with its tables as lists of records, and its chunks."""
+    found = re.findall(r'data-scene="([^"]+)" data-chunks="([^"]*)"', html)
     assert len(found) == html.count('data-scene="')
-    scenes = [unzip(scene) | {"shelf": [*map(unzip, shelf.split())]} for scene, shelf in found]
+    scenes = [unzip(scene) | {"chunks": [*map(unzip, chunks.split())]} for scene, chunks in found]
     return [s | {name: records(s[name]) for name in ("nodes", "ops", "values")} for s in scenes]
 
 

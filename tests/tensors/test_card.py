@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbviz import NbvizError
-from nbviz.tensors import card_html, colors, summarize, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import card_html, summarize
+from nbviz.tensors.cards import colors
 
 
 def noise(*shape):

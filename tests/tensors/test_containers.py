@@ -9,7 +9,9 @@ import torch
 from safetensors.torch import save_file
 
 from nbviz import NbvizError
-from nbviz.tensors import containers, summarize, summary_line, table, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import containers, summarize, summary_line
+from nbviz.tensors.cards import table
 
 
 def test_a_checkpoint_is_one_table():

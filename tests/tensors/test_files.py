@@ -14,9 +14,10 @@ from hypothesis.extra import numpy as hnp
 from safetensors.numpy import save_file
 
 from nbviz import NbvizError
-from nbviz.tensors import StoredArray, card_html, stored, summarize, tensor
-from nbviz.tensors.files import open_file
-from nbviz.tensors.unchanged_file import UnchangedFile
+from nbviz.formats.arrays.reader import open_file
+from nbviz.formats.files.unchanged import UnchangedFile
+from nbviz.render.tensor import tensor
+from nbviz.tensors import StoredArray, card_html, stored, summarize
 
 SAVERS = {
     "w.npy": np.save,

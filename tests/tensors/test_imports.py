@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.readers.files.samples import MODELS, params_bytes
+from tests.formats.files.samples import MODELS, params_bytes
 
 TORCH_TRACE = "import torch; x = torch.ones(2, 2, dtype=torch.{}); p = nbviz.trace(torch.relu, x)"
 DRAW = "nbviz.show(p, color_by='memory').save('p.html')"

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from nbviz import NbvizError
-from nbviz.tensors import summarize, summary_line, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import summarize, summary_line
 from nbviz.tensors.adapters.jax import _in_boxes
 
 
@@ -47,7 +48,7 @@ def test_a_sharded_array_is_read_shard_by_shard():
     code = """
 import jax, numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from nbviz.tensors import tensor
+from nbviz.render.tensor import tensor
 
 values = np.random.default_rng(0).normal(size=(1000, 600)).astype("float32")
 values[700, 400] = np.nan

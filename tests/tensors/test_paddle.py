@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from nbviz.tensors import summarize, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import summarize
 
 paddle = pytest.importorskip("paddle")
 

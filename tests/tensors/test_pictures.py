@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from nbviz.tensors import card_html, colors, summarize
+from nbviz.tensors import card_html, summarize
+from nbviz.tensors.cards import colors
 from nbviz.tensors.layout import choose_layout
 from tests.tensors.test_card import html_of, noise, text_of
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from nbviz import NbvizError
+from nbviz.render.tensor import tensor
 from nbviz.tensors import (
     card_html,
     format_bytes,
@@ -21,11 +22,10 @@ from nbviz.tensors import (
     format_shape,
     summarize,
     summary_line,
-    tensor,
 )
-from nbviz.tensors import summary as summary_module
 from nbviz.tensors.adapters import open_tensor
-from nbviz.tensors.summary import summarize_source
+from nbviz.tensors.stats import summary as summary_module
+from nbviz.tensors.stats.summary import summarize_source
 
 DTYPES = [
     "?",

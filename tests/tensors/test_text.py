@@ -11,7 +11,8 @@ from hypothesis.extra import numpy as hnp
 from torch._tensor_str import printoptions
 from torch.autograd import forward_ad
 
-from nbviz.tensors import summarize, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import summarize
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf")
 
@@ -144,7 +145,7 @@ def test_a_long_text_is_shortened_by_fewer_edge_items():
 def test_text_and_card_need_no_framework():
     code = """
 import sys, numpy as np
-from nbviz.tensors import tensor
+from nbviz.render.tensor import tensor
 view = tensor(np.arange(2000, dtype="int32"))
 view._repr_html_()
 print(view, {"torch", "paddle", "jax"} & set(sys.modules))

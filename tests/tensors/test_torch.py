@@ -11,7 +11,8 @@ from torch.distributed.tensor.debug import CommDebugMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nbviz import NbvizError
-from nbviz.tensors import layout, summarize, summary_line, tensor
+from nbviz.render.tensor import tensor
+from nbviz.tensors import layout, summarize, summary_line
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.source import Remote
 

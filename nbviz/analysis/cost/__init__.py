@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nbviz.analysis.cost.flops import op_flops
 from nbviz.analysis.cost.operands import Unknown, known
 from nbviz.analysis.kinds import op_kind
-from nbviz.program import Op
+from nbviz.ir import Op
 
 
 class Cost(NamedTuple):

@@ -16,7 +16,7 @@ from nbviz.analysis.cost.operands import (
     rows,
     size,
 )
-from nbviz.program import Op
+from nbviz.ir import Op
 
 
 def _scores(keys: int, query_size: int, result_size: int) -> int:

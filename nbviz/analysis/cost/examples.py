@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from math import prod
 
 from nbviz.analysis.cost.operands import dim, known
-from nbviz.program import Dim, Op, Var
+from nbviz.ir import Dim, Op, Var
 
 Shapes = Iterable[Iterable[Dim] | None]
 
@@ -48,4 +48,5 @@ def _reshaped(op: Op, input_shapes: Shapes, output_shapes: Shapes) -> Op:
             for name, members in slots.items()
         }
 
-    return Op(op.type, copies(op.inputs, input_shapes), copies(op.outputs, output_shapes), op.attrs)
+    inputs, outputs = copies(op.inputs, input_shapes), copies(op.outputs, output_shapes)
+    return Op(op.type, inputs, outputs, op.attrs, dialect=op.dialect)

@@ -7,21 +7,25 @@ from functools import partial
 
 from nbviz.analysis.cost import attention, examples, products, signals
 from nbviz.analysis.cost.operands import Unknown, entries, first, pick, result, size
-from nbviz.analysis.kinds import Kind, family, is_gradient, op_kind
-from nbviz.analysis.op_tables import COST_RULE_OF
-from nbviz.program import Op
+from nbviz.analysis.kinds import is_gradient, op_kind
+from nbviz.formats.common import COMMON
+from nbviz.ir import Op
+from nbviz.ir.dialect import Kind, family
 
 Formula = Callable[[Op], int]
 
 
 def op_flops(op: Op) -> int:
-    kind = op_kind(op)
+    kind, name, dialect = op_kind(op), family(op.type), op.dialect or COMMON
+    if name in dialect.formula_of:
+        return dialect.formula_of[name](op)
     if kind == "shape":
         return 0
     if is_gradient(op.type):
         raise Unknown
     rules = RULES[kind]
-    formula = rules.get(COST_RULE_OF.get(family(op.type), "")) or rules[""]
+    rule = dialect.cost_rule_of.get(name) or COMMON.cost_rule_of.get(name, "")
+    formula = rules.get(rule) or rules[""]
     if "in_dims" in op.attrs and "out_dims" in op.attrs:
         count, example = examples.one_example(op)
         return count * formula(example)
@@ -62,7 +66,7 @@ def _dropout(op: Op) -> int:
     return 0 if op.attrs.get("training", op.attrs.get("train")) is False else _per_result(op)
 
 
-# For each kind, the rules that `op_tables` names, and under "" the rule of its other ops.
+# For each kind, the rules that `Dialect.costs` may name, and under "" the rule of its other ops.
 RULES: dict[Kind, dict[str, Formula]] = {
     "linear": {
         "": products.matmul,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeVar
 
-from nbviz.program import Op, Var
+from nbviz.ir import Op, Var
 
 T = TypeVar("T")
 

@@ -21,8 +21,8 @@ from nbviz.analysis.cost.operands import (
     size,
     unlisted,
 )
-from nbviz.analysis.kinds import family
-from nbviz.program import Op, Var
+from nbviz.ir import Op, Var
+from nbviz.ir.dialect import family
 
 _RECURRENT_WEIGHTS = re.compile(r"(?:[wW].*|R|params)(?<!_scale)(?<!_zero_point)")
 

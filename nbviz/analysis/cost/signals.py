@@ -7,8 +7,8 @@ from math import prod
 from typing import Any
 
 from nbviz.analysis.cost.operands import Unknown, dim, dims, first, known, rank, result, size
-from nbviz.analysis.kinds import family
-from nbviz.program import Op
+from nbviz.ir import Op
+from nbviz.ir.dialect import family
 
 _TAPS = {"cubic": 4, "linear": 2}
 """How many neighbours make an element, along each axis."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
+from nbviz.analysis.diff.fingerprints import holds, is_stored, settings
 from nbviz.analysis.diff.matching import Matching
-from nbviz.analysis.diff.traits import holds, is_stored, settings
 from nbviz.analysis.diff.values import Verdict, compare_stored
-from nbviz.program import Dim, Op, Var
-from nbviz.program.redaction import LEFT_OUT, Redacted
+from nbviz.ir import Dim, Op, Var
+from nbviz.runs.redaction import LEFT_OUT, Redacted
 from nbviz.tensors import format_shape
 
 Fact = tuple[str, str, str]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nbviz.analysis.diff.changes import label, side_by_side
+from nbviz.analysis.diff.fingerprints import all_reads, in_run_order
 from nbviz.analysis.diff.matching import Matching
-from nbviz.analysis.diff.traits import all_reads, in_run_order
 from nbviz.analysis.diff.values import Tolerance, Verdict, compare_traced
-from nbviz.program import Op, Program, Var
+from nbviz.ir import Op, Program, Var
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,18 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 
-from nbviz.analysis.diff.traits import TraitTable, all_reads, computations
-from nbviz.program import Block, Op, Var
+from nbviz.analysis.diff.fingerprints import FingerprintTable, all_reads, computations
+from nbviz.ir import Block, Op, Var
 
 
 class Graph:
     """One block's ops, and who reads what."""
 
-    def __init__(self, block: Block, ends: list[Var], traits: TraitTable) -> None:
+    def __init__(self, block: Block, ends: list[Var], fingerprints: FingerprintTable) -> None:
         self.ops = computations(block)
         self.members = set(self.ops)
         self._ends = ends
-        self._traits = traits
+        self._fingerprints = fingerprints
 
     @cached_property
     def readers(self) -> dict[Var, list[Op]]:
@@ -36,7 +36,7 @@ class Graph:
         made: dict[Var, Hashable] = {}
         for op in self.ops:
             sources = (hash((at, made.get(var) or identity(var))) for at, var in _placed_reads(op))
-            pasts[op] = hash((self._traits[op].form, sum(sources)))
+            pasts[op] = hash((self._fingerprints[op].form, sum(sources)))
             made.update((var, (pasts[op], place)) for place, var in enumerate(op.output_vars))
         uses = defaultdict(int, {var: hash((place,)) for place, var in enumerate(self._ends)})
         fates = {}

@@ -6,26 +6,28 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
 from nbviz.analysis.diff.align import Key, Pairing, grouped
+from nbviz.analysis.diff.fingerprints import FingerprintTable, is_stored
 from nbviz.analysis.diff.graph import Graph
 from nbviz.analysis.diff.scopes import Path, pair_scopes
-from nbviz.analysis.diff.traits import TraitTable, is_stored
-from nbviz.program import Block, Op, Program, Var
+from nbviz.ir import Block, Op, Program, Var
 
 
 def match(before: Program, after: Program) -> Matching:
     """Names are trusted only if that leaves fewer differences, as it does after an optimiser."""
-    traits = TraitTable()
-    by_structure = Matching(before, after, traits, trust_names=False)
+    fingerprints = FingerprintTable()
+    by_structure = Matching(before, after, fingerprints, trust_names=False)
     if not by_structure.goes_against_names():
         return by_structure
-    return min(by_structure, Matching(before, after, traits, trust_names=True), key=Matching.cost)
+    return min(
+        by_structure, Matching(before, after, fingerprints, trust_names=True), key=Matching.cost
+    )
 
 
 class Matching:
     """The ops, values, bodies and scopes that two programs have in common."""
 
     def __init__(
-        self, before: Program, after: Program, traits: TraitTable, *, trust_names: bool
+        self, before: Program, after: Program, fingerprints: FingerprintTable, *, trust_names: bool
     ) -> None:
         self.before, self.after = before, after
         self.trust_names = trust_names
@@ -34,7 +36,7 @@ class Matching:
         self.blocks: Pairing[Block] = Pairing()
         self.scopes: dict[Block, dict[Path, Path]] = {}
         """For each block from before, the paths that its scopes have after."""
-        self.traits = traits
+        self.fingerprints = fingerprints
         self.fetches = _pair_ends(before.fetches, after.fetches)
         self.vars.extend(_pair_ends(before.feeds, after.feeds))
         self._match(before.global_block(), after.global_block(), self.fetches)
@@ -47,7 +49,7 @@ class Matching:
         """Roughly, how many ops differ."""
         cost = len(self.before.ops) + len(self.after.ops) - 2 * len(self.ops.forward)
         for old, new in self.ops.forward.items():
-            was, now = self.traits[old], self.traits[new]
+            was, now = self.fingerprints[old], self.fingerprints[new]
             sources = zip(
                 map(self.vars.forward.get, _flowing_in(old)), _flowing_in(new), strict=False
             )
@@ -84,20 +86,24 @@ class _BlockMatcher:
     def __init__(
         self, matching: Matching, before: Block, after: Block, ends: list[tuple[Var, Var]]
     ) -> None:
-        self.ops, self.vars, self.traits = matching.ops, matching.vars, matching.traits
+        self.ops, self.vars, self.fingerprints = matching.ops, matching.vars, matching.fingerprints
         self.ends = ends
-        self.before = Graph(before, [old for old, _ in ends], self.traits)
-        self.after = Graph(after, [new for _, new in ends], self.traits)
-        self.scopes = pair_scopes(self.before.ops, self.after.ops, self.traits)
+        self.before = Graph(before, [old for old, _ in ends], self.fingerprints)
+        self.after = Graph(after, [new for _, new in ends], self.fingerprints)
+        self.scopes = pair_scopes(self.before.ops, self.after.ops, self.fingerprints)
         matching.scopes[before] = self.scopes
 
     def run(self) -> None:
-        olds, news, traits = self.before.ops, self.after.ops, self.traits
-        keys: list[Key[Op]] = [lambda op: traits[op].context, lambda op: traits[op].form, _type]
+        olds, news, fingerprints = self.before.ops, self.after.ops, self.fingerprints
+        keys: list[Key[Op]] = [
+            lambda op: fingerprints[op].context,
+            lambda op: fingerprints[op].form,
+            _type,
+        ]
         if any(op.scope for op in (*olds, *news)):
             self.pair_by(*map(self.in_scope, (self.own_weights, *keys)))
         self.pair_by(self.own_weights, *keys)
-        self.add(self.ops.unique(olds, news, lambda op: traits[op].weights))
+        self.add(self.ops.unique(olds, news, lambda op: fingerprints[op].weights))
         self.grow(_type)
         self.add(self.bypassed())
         self.add(self.replaced())
@@ -115,7 +121,7 @@ class _BlockMatcher:
             self.grow(kind)
 
     def own_weights(self, op: Op) -> Hashable:
-        weights = self.traits[op].weights
+        weights = self.fingerprints[op].weights
         return weights and (op.type, weights)
 
     def in_scope(self, key: Key[Op]) -> Key[Op]:
@@ -208,7 +214,7 @@ class _BlockMatcher:
         for op in (*olds, *news):
             sources = [roots.get(var) or self.vars.forward.get(var, var) for var in _flowing_in(op)]
             roots.update((var, source) for source in sources[:1] for var in op.output_vars)
-            keys[op] = self.traits[op].form, *sources
+            keys[op] = self.fingerprints[op].form, *sources
         return self.ops.unique(olds, news, keys.get)
 
     def replaced(self) -> Iterator[tuple[Op, Op]]:

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 from nbviz.analysis.diff.changes import named_operands
+from nbviz.analysis.diff.fingerprints import all_reads, computations, is_stored
 from nbviz.analysis.diff.matching import Matching
 from nbviz.analysis.diff.scopes import Path, common_scope
-from nbviz.analysis.diff.traits import all_reads, computations, is_stored
-from nbviz.program import Block, Op, Program, Var
+from nbviz.ir import Block, Op, Program, Var
 
 
 class Merger:
@@ -21,7 +21,8 @@ class Merger:
         self.matching = matching
         before, after = matching.before, matching.after
         name = after.name if before.name == after.name else f"{before.name} → {after.name}"
-        self.program = program = Program(name, format=after.format)
+        self.program = program = Program(name, format=after.format, dialect=after.dialect)
+        program.run = after.run
         program.scope_types = dict(after.scope_types)
         self.kept: dict[Op, Op] = {}
         """The copy of each op from after."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 from nbviz.allocation import collector_paused
 from nbviz.analysis.diff.changes import Change, Comparer, named_operands
 from nbviz.analysis.diff.divergence import Divergence, Runs, is_traced
+from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.matching import match
 from nbviz.analysis.diff.merging import Merger
 from nbviz.analysis.diff.text import change_lines, counted, fact_text, weight_notes
-from nbviz.analysis.diff.traits import computations, in_run_order
 from nbviz.analysis.diff.values import Tolerance
 from nbviz.errors import NbvizError
-from nbviz.program import Op, Program
+from nbviz.ir import Op, Program
 
 _REPR_LINES = 30
 

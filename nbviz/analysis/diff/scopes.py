@@ -10,8 +10,8 @@ from itertools import chain
 from os.path import commonprefix
 
 from nbviz.analysis.diff.align import Key, Pairing
-from nbviz.analysis.diff.traits import TraitTable
-from nbviz.program import Op
+from nbviz.analysis.diff.fingerprints import FingerprintTable
+from nbviz.ir import Op
 
 Path = tuple[str, ...]
 
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[._]?\d+")
 @dataclass(eq=False)
 class _Scope:
     path: Path
-    traits: TraitTable
+    fingerprints: FingerprintTable
     ops: list[Op] = field(default_factory=list)
     """Also those of the scopes inside."""
     children: dict[str, _Scope] = field(default_factory=dict)
@@ -37,11 +37,11 @@ class _Scope:
 
     @cached_property
     def form(self) -> int:
-        return sum(self.traits[op].form for op in self.ops)
+        return sum(self.fingerprints[op].form for op in self.ops)
 
     @cached_property
     def weights(self) -> int:
-        return sum(self.traits[op].weights or 0 for op in self.ops)
+        return sum(self.fingerprints[op].weights or 0 for op in self.ops)
 
 
 _LIKENESS: list[Key[_Scope]] = [
@@ -55,22 +55,22 @@ _LAST_RESORT: list[Key[_Scope]] = [
 ]
 
 
-def pair_scopes(olds: list[Op], news: list[Op], traits: TraitTable) -> dict[Path, Path]:
+def pair_scopes(olds: list[Op], news: list[Op], fingerprints: FingerprintTable) -> dict[Path, Path]:
     """For each scope from before that is still there, its path after."""
-    return dict(_pairs(_tree(olds, traits), _tree(news, traits)))
+    return dict(_pairs(_tree(olds, fingerprints), _tree(news, fingerprints)))
 
 
 def common_scope(ops: list[Op]) -> Path:
     return tuple(commonprefix([op.scope for op in ops]))  # noqa: RUF071 (it compares tuples too)
 
 
-def _tree(ops: list[Op], traits: TraitTable) -> _Scope:
-    root = _Scope((), traits)
+def _tree(ops: list[Op], fingerprints: FingerprintTable) -> _Scope:
+    root = _Scope((), fingerprints)
     for op in ops:
         scope = root
         for name in op.scope:
             if name not in scope.children:
-                scope.children[name] = _Scope((*scope.path, name), traits)
+                scope.children[name] = _Scope((*scope.path, name), fingerprints)
             scope = scope.children[name]
             scope.ops.append(op)
     return root

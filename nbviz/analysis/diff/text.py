@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from nbviz.analysis.diff.changes import Change, Fact, label
+from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.scopes import Path, common_scope
-from nbviz.analysis.diff.traits import computations, in_run_order
 from nbviz.analysis.diff.values import Verdict
-from nbviz.program import Block, Op, Var
+from nbviz.ir import Block, Op, Var
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _NAMED_TYPES = 4

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbviz.errors import NbvizError
-from nbviz.program import Var
+from nbviz.ir import Var
 from nbviz.tensors import Summary, format_number, format_shape
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.dtypes import kind_of, widen

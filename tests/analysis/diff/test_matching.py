@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import nbviz
 from nbviz.analysis.diff import diff
-from nbviz.analysis.diff.traits import all_reads
+from nbviz.analysis.diff.fingerprints import all_reads
 from tests.programs import chain, tangle, transformer
 
 seeds, sizes = st.integers(0, 10**6), st.integers(1, 120)

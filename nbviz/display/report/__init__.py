@@ -1,5 +1,0 @@
-"""`nbviz.report`: programs, diffs, tensors and text in one offline page."""
-
-from nbviz.display.report.page import report
-
-__all__ = ["report"]

@@ -1,0 +1,145 @@
+"""`load` and `trace`, which pick the reader."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, Literal, Protocol, cast
+
+from nbviz.allocation import collector_paused
+from nbviz.errors import NbvizError
+from nbviz.formats import versions
+from nbviz.formats.call import Call
+from nbviz.formats.common import COMMON
+from nbviz.formats.format import Framework
+from nbviz.formats.opening import load_file
+from nbviz.formats.registry import FRAMEWORKS
+from nbviz.formats.trace_error import TraceError
+from nbviz.interrupts import interrupts_held
+from nbviz.ir import Program
+from nbviz.runs.redaction import structure_only
+
+_ONE_TRACE_AT_A_TIME = threading.RLock()
+"""A second trace would take what the first has changed for the state to put back."""
+
+
+class FrameworkReader(Protocol):
+    """What each framework's package offers. The first two return `None` for a foreign source."""
+
+    def load(self, source: object) -> Program | None: ...
+
+    def trace(self, source: object, call: Call) -> Program | None: ...
+
+    def is_program(self, source: object) -> bool: ...
+
+
+@collector_paused()
+def load(source: object) -> Program:
+    """Read a model file, or an object that is already a graph. Runs nothing."""
+    if isinstance(source, str | os.PathLike):
+        return load_file(source)
+    program = source if isinstance(source, Program) else _load_live(source)
+    program.validate()
+    return program
+
+
+def _load_live(source: object) -> Program:
+    for reader in _readers():
+        if (program := reader.load(source)) is not None:
+            return program
+    hint = "; to see a function, pass example inputs" if callable(source) else ""
+    raise NbvizError(_why_unread(source) or f"cannot read a program from {_describe(source)}{hint}")
+
+
+def trace(
+    source: object,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    values: bool | Literal["full"] = True,
+    backward: bool = False,
+    loss: Callable[..., Any] | None = None,
+) -> Program:
+    """Run `source` once, and return its program with the shapes and values that it had."""
+    if values not in (True, False, "full"):
+        raise NbvizError(f'values must be True, False or "full", not {values!r}')
+    kwargs = {} if kwargs is None else kwargs
+    if not isinstance(kwargs, Mapping) or not all(isinstance(name, str) for name in kwargs):
+        raise NbvizError(
+            f"kwargs must be a dict from names to values, not {_describe(kwargs)}; "
+            "several inputs go in one tuple: trace(model, (x, y))"
+        )
+    if loss is not None and not callable(loss):
+        raise NbvizError(f"loss must be a function of the output, not {_describe(loss)}")
+    call = Call(args if isinstance(args, tuple) else (args,), kwargs, values, backward, loss)
+    with _ONE_TRACE_AT_A_TIME, interrupts_held():
+        try:
+            program = _run(source, call)
+        except TraceError as error:
+            error.program = error.program if values else redacted(error.program)
+            raise
+    return program if values else redacted(program)
+
+
+def _run(source: object, call: Call) -> Program:
+    if isinstance(source, str | os.PathLike):
+        source = load_file(source)
+    if isinstance(source, Program):
+        if source.runner is None:
+            raise NbvizError(f"cannot run {source.name}: nbviz can only draw it")
+        return source.runner(call)
+    if reason := _why_unread(source, *call.args, *call.kwargs.values()):
+        raise NbvizError(reason)
+    for reader in _readers():
+        if (program := reader.trace(source, call)) is not None:
+            return program
+    problems = [found for found in _imported().values() if isinstance(found, str)]
+    raise NbvizError(
+        problems[0] if problems and callable(source) else f"cannot run {_describe(source)}"
+    )
+
+
+def redacted(program: Program) -> Program:
+    """The program as `values=False` gives it."""
+    return structure_only(program, program.dialect or COMMON)
+
+
+def is_program(source: object) -> bool:
+    """Whether this is a framework's graph object, rather than a tensor or a model to run."""
+    return any(reader.is_program(source) for reader in _readers())
+
+
+def _readers() -> list[FrameworkReader]:
+    return [reader for reader in _imported().values() if not isinstance(reader, str)]
+
+
+def _imported() -> dict[str, FrameworkReader | str]:
+    return {each.module: _reader(each) for each in FRAMEWORKS if each.module in sys.modules}
+
+
+@cache
+def _reader(framework: Framework) -> FrameworkReader | str:
+    """Its reader, or why there is none. The other frameworks must work all the same."""
+    if versions.is_too_old(framework):
+        return versions.unsupported(framework)
+    try:
+        return cast(FrameworkReader, importlib.import_module(framework.reader))
+    except (ImportError, AttributeError) as error:
+        return versions.unsupported(framework, error)
+
+
+def _why_unread(*objects: object) -> str | None:
+    """Why there is no reader for the framework that these objects belong to."""
+    modules = {base.__module__ for value in objects for base in type(value).__mro__}
+    for name, reader in _imported().items():
+        if isinstance(reader, str) and any(module.startswith(name) for module in modules):
+            return reader
+    return None
+
+
+def _describe(source: object) -> str:
+    return f"an object of type {type(source).__name__}"

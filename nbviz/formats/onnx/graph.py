@@ -1,0 +1,263 @@
+"""Build a `Program` from a model's graph, its subgraphs and its local functions."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Container, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto
+
+from nbviz.errors import NbvizError
+from nbviz.formats.onnx import attributes, bodies, scopes
+from nbviz.formats.onnx.dialect import DIALECT
+from nbviz.formats.onnx.facts import UNKNOWN, Fact, fact_var, from_type, refine
+from nbviz.formats.onnx.operators import Operator
+from nbviz.formats.onnx.order import Node, in_running_order, subgraphs
+from nbviz.formats.onnx.parameters import find_parameters
+from nbviz.formats.onnx.weights import Weights
+from nbviz.ir import Block, Op, Program, Shareable, Var
+from nbviz.ir.validate import MAX_BLOCK_DEPTH
+
+MAX_OPS = 2_000_000
+"""Counted with each call of a local function written out."""
+
+
+@dataclass
+class _Frame:
+    """What the nodes of one graph or one function call can see."""
+
+    block: Block
+    names: MutableMapping[str, Var]
+    opsets: Mapping[str, int]
+    declared: Mapping[str, Fact] = field(default_factory=dict)
+    call_attributes: Mapping[str, AttributeProto] | None = None
+
+
+def build(
+    weights: Weights,
+    name: str,
+    on_feeds: Callable[[list[Var]], None] | None = None,
+    fed: Container[str] = (),
+) -> Program:
+    """`on_feeds` may sharpen what is known of the feeds before any shape is inferred.
+
+    An input named in `fed` is a feed even if an initializer gives it a default.
+    """
+    return _Builder(weights, name).build(on_feeds, fed)
+
+
+class _Builder:
+    def __init__(self, weights: Weights, name: str) -> None:
+        self.weights = weights
+        self.model = weights.skeleton.model
+        self.program = Program(name, dialect=DIALECT)
+        self.scopes = scopes.Scopes()
+        self.functions = {(f.domain, f.name, f.overload): f for f in self.model.functions}
+        self.function_sizes: dict[tuple[str, str, str], int] = {}
+        self.operators: dict[tuple[str, str, int | None], Operator] = {}
+        self.constants: dict[bytes, Var] = {}
+        self.stored: dict[tuple[str, Var], Var] = {}
+        """Initializers and constants. One in a function is here once, not for each call."""
+        self.lost_outputs: dict[str, None] = {}
+
+    def build(self, on_feeds: Callable[[list[Var]], None] | None, fed: Container[str]) -> Program:
+        program, graph = self.program, self.model.graph
+        if self.functions and self.count_ops(graph.node, 0) > MAX_OPS:
+            raise NbvizError(f"its functions expand to more than {MAX_OPS:,} ops")
+        opsets = {"": 1} | _opsets(self.model.opset_import)
+        program.format = f"ONNX opset {opsets['']}"
+        frame = _Frame(program.global_block(), {}, opsets)
+        defaults = {tensor.name for tensor in graph.initializer}
+        defaults.update(tensor.values.name for tensor in graph.sparse_initializer)
+        replaced = {value.name for value in graph.input if value.name in fed} & defaults
+        inputs = self.sources(graph, frame, [], replaced)
+        # Feeds given by position are the inputs that have no default.
+        program.feeds = sorted(inputs, key=lambda var: var.name in replaced)
+        if on_feeds:
+            on_feeds(program.feeds)
+        program.fetches = self.results(graph, frame)
+        find_parameters(program, list(self.stored.values()))
+        program.scope_types = self.scopes.types
+        if lost := list(map(repr, self.lost_outputs)):
+            more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""
+            outputs = f"output{'s' * (len(lost) > 1)} {', '.join(lost[:3])}{more}"
+            program.notes.append(Shareable(f"Nothing in the model gives the {outputs}."))
+        program.note_absent_weights()
+        return program
+
+    def count_ops(self, nodes: Sequence[NodeProto], depth: int) -> int:
+        if depth > MAX_BLOCK_DEPTH:
+            raise NbvizError(f"a function calls itself, or calls nest over {MAX_BLOCK_DEPTH} deep")
+        count = len(nodes)
+        for node in nodes:
+            count += sum(self.count_ops(graph.node, depth + 1) for graph in subgraphs(node))
+            key = (node.domain, node.op_type, node.overload)
+            if key in self.functions and key not in self.function_sizes:
+                self.function_sizes[key] = self.count_ops(self.functions[key].node, depth + 1)
+            count += self.function_sizes.get(key, 0)
+        return count
+
+    def sources(
+        self,
+        graph: GraphProto,
+        frame: _Frame,
+        handed: Sequence[Fact],
+        replaced: Container[str] = (),
+    ) -> list[Var]:
+        """Declare the graph's initializers and inputs, and return the inputs."""
+        stored: list[tuple[str, Any]] = [(tensor.name, tensor) for tensor in graph.initializer]
+        sparse = [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
+        for name, tensor in (*stored, *sparse):
+            if name in replaced:
+                continue
+            var = frame.names[name] = frame.block.vars[name] = self.weights.var(name, tensor)
+            self.stored[name, var] = var
+        inputs = []
+        for position, value in enumerate(graph.input):
+            if value.name not in frame.block.vars:
+                known = handed[position] if position < len(handed) else UNKNOWN
+                var = fact_var(value.name, refine(from_type(value.type), known))
+                frame.names[var.name] = frame.block.vars[var.name] = var
+                inputs.append(var)
+        return inputs
+
+    def results(self, graph: GraphProto, frame: _Frame) -> list[Var]:
+        """Add the graph's nodes, and return its outputs."""
+        frame.declared = _declared([*graph.value_info, *graph.output])
+        self.nodes(graph.node, frame)
+        return [self.find(value.name, frame) for value in graph.output]
+
+    def nodes(self, protos: Sequence[NodeProto], frame: _Frame) -> None:
+        strays = set()
+        for node in in_running_order(protos):
+            if frame.call_attributes is not None:
+                proto = attributes.with_references_resolved(node.proto, frame.call_attributes)
+                node = node._replace(proto=proto)
+            op = Op(node.type, name=node.proto.name)
+            if not self.scopes.annotate(op, node.proto):
+                strays.add(op)
+            if node.type == "Constant" and attributes.is_plain_constant(node.proto):
+                self.constant(op, node, frame)
+            else:
+                self.computation(op, node, frame)
+            frame.block.add(op)
+        scopes.adopt_strays(frame.block, strays)
+
+    def constant(self, op: Op, node: Node, frame: _Frame) -> None:
+        attribute, (name,) = node.proto.attribute[0], node.outputs
+        key = attribute.SerializeToString()
+        if key not in self.constants:
+            self.constants[key] = self.weights.var(name, attributes.constant_tensor(attribute))
+        like = self.constants[key]
+        var = frame.names[name] = fact_var(name, like.origin)
+        var.role, var.stored, var.absent = like.role, like.read, like.absent
+        self.stored.setdefault((name, like), var)
+        op.attrs[attribute.name] = var
+        op.outputs["output"] = [var]
+        op.origin = (node, [], [var])
+
+    def computation(self, op: Op, node: Node, frame: _Frame) -> None:
+        operator = self.operator(node, frame)
+        reads = [self.find(name, frame, op) if name else None for name in node.inputs]
+        given = tuple([var.origin if var else None for var in reads])
+        handed = given if operator.follows_bodies else ()
+
+        # Bodies come last, since other attributes say what they are given.
+        for attribute in sorted(node.proto.attribute, key=_is_body):
+            convert = partial(self.tensor_or_body, op, frame, handed)
+            op.attrs[attribute.name] = attributes.plain(attribute, node.domain, convert)
+        op.defaults = operator.defaults
+        function = self.functions and self.functions.get(
+            (node.domain, node.type, node.proto.overload)
+        )
+        if function:
+            facts = self.call(op, function, node.proto, reads, frame)
+        elif op.blocks and operator.follows_bodies:
+            op.blocks.sort(key=lambda body: body.label != "then")
+            facts = bodies.outputs(op, given)
+        else:
+            facts = operator.infer(node, op.attrs, given)
+        writes: list[Var | None] = []
+        for position, name in enumerate(node.outputs):
+            fact = facts[position] if position < len(facts) else UNKNOWN
+            if name in frame.declared:
+                fact = refine(frame.declared[name], fact)
+            if name:
+                frame.names[name] = fact_var(name, fact)
+            writes.append(frame.names[name] if name else None)
+        op.inputs, op.outputs = operator.inputs.fill(reads), operator.outputs.fill(writes)
+        op.origin = (node, reads, writes)
+
+    def tensor_or_body(
+        self, op: Op, frame: _Frame, given: Sequence[Fact | None], name: str, message: Any
+    ) -> Var | Block:
+        if not isinstance(message, GraphProto):
+            return self.weights.var(name, message)
+        body = self.open_body(op, frame, name.removesuffix("_branch"))
+        inner = replace(frame, block=body, names=ChainMap({}, frame.names))
+        body.args = self.sources(message, inner, bodies.arguments(op, given))
+        body.results = self.results(message, inner)
+        scopes.start_at(body, op.scope)
+        return body
+
+    def call(
+        self,
+        op: Op,
+        function: FunctionProto,
+        node: NodeProto,
+        reads: list[Var | None],
+        frame: _Frame,
+    ) -> list[Fact]:
+        """Write the function out as the op's body, which reads the caller's values directly."""
+        body = self.open_body(op, frame, function.name)
+        names: dict[str, Any] = dict.fromkeys(function.input)
+        names.update(zip(function.input, reads, strict=False))
+        settings = {a.name: a for a in (*function.attribute_proto, *node.attribute)}
+        opsets = {**frame.opsets, **_opsets(function.opset_import)}
+        inner = _Frame(body, names, opsets, _declared(function.value_info), settings)
+        self.nodes(function.node, inner)
+        scopes.start_at(body, op.scope)
+        body.results = [self.find(name, inner) for name in function.output]
+        return [var.origin for var in body.results]
+
+    def open_body(self, op: Op, frame: _Frame, label: str) -> Block:
+        op.blocks.append(self.program.create_block(frame.block, label))
+        return op.blocks[-1]
+
+    def operator(self, node: Node, frame: _Frame) -> Operator:
+        domain = _domain(node.domain)
+        key = (domain, node.type, frame.opsets.get(domain))
+        if key not in self.operators:
+            self.operators[key] = Operator(*key)
+        return self.operators[key]
+
+    def find(self, name: str, frame: _Frame, reader: Op | None = None) -> Var:
+        try:
+            return frame.names[name]
+        except KeyError:
+            var = frame.block.vars.setdefault(name, fact_var(name, UNKNOWN))
+            var.absent = "nothing in the model gives this value"
+            if reader:
+                reader.problem = Shareable(f"It reads {name!r}, which nothing in the model gives.")
+            else:
+                self.lost_outputs[name] = None
+            return var
+
+
+def _is_body(attribute: AttributeProto) -> bool:
+    return attribute.type == AttributeProto.GRAPH
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _opsets(imports: Iterable[Any]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _declared(values: Iterable[Any]) -> dict[str, Fact]:
+    return {value.name: from_type(value.type) for value in values}

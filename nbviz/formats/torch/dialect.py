@@ -1,0 +1,132 @@
+"""PyTorch's functions, modules and ATen ops."""
+
+from nbviz.ir.dialect import Dialect, Kind, Sort
+
+_KINDS: dict[Kind, str] = {
+    "linear": """
+        addbmm addmm addmv baddbmm bilinear bmm chainmatmul dot dsmm einsum groupedmatmul
+        groupedmm hsmm hspmm inner intmm linalgmatmul linalgmatrixpower linalgmultidot linear
+        lineardynamic lineardynamicfp16 linearleakyrelu linearrelu linearreludynamic
+        linearreludynamicfp16 lineartanh matmul matrixpower mm mv rmatmul scaledmm smm
+        sparseaddmm sparsemm spmm sspaddmm tensordot vdot""",
+    "conv": """
+        conv convadd convaddrelu convdynamic convolution convrelu convtranspose
+        convtransposedynamic""",
+    "attention": """
+        attention flexattention multiheadattention multiheadattentionforward
+        nativemultiheadattention scaleddotproductattention scaleddotproductcudnnattention
+        scaleddotproductefficientattention scaleddotproductflashattention
+        scaleddotproductflashattentionforcpu transformerencoderlayerfwd""",
+    "recurrent": """
+        gru grucell lstm lstmcell mkldnnrnnlayer quantizedgru quantizedgrucelldynamic
+        quantizedlstm quantizedlstmcelldynamic quantizedrnnrelucelldynamic
+        quantizedrnntanhcelldynamic rnn rnnrelu rnnrelucell rnntanh rnntanhcell""",
+    "norm": """
+        batchnorm batchnormrelu groupnorm instancenorm layernorm localresponsenorm
+        nativebatchnorm nativebatchnormlegit nativebatchnormlegitfunctional
+        nativebatchnormlegitnotraining nativegroupnorm nativelayernorm normalize rmsnorm
+        syncbatchnorm weightnorm""",
+    "activation": """
+        celu elu gelu glu gumbelsoftmax hardshrink hardsigmoid hardswish hardtanh leakyrelu
+        logsigmoid logsoftmax mish prelu relu relu6 rrelu safesoftmax selu sigmoid silu softmax
+        softmin softplus softshrink softsign tanh tanhshrink threshold""",
+    "pool": "adaptiveavgpool adaptivemaxpool avgpool lppool maxpool maxpoolwithindices",
+    "resample": """
+        gridsample gridsampler interpolate upsample upsamplebicubic upsamplebicubicaa
+        upsamplebilinear upsamplebilinearaa upsamplelinear upsamplenearest upsamplenearestexact
+        upsampletrilinear upsamplingbilinear upsamplingnearest""",
+    "fft": """
+        fftc2c fftc2r fftfft fftfft2 fftfftn ffthfft ffthfft2 ffthfftn fftifft fftifft2 fftifftn
+        fftihfft fftihfft2 fftihfftn fftirfft fftirfft2 fftirfftn fftr2c fftrfft fftrfft2
+        fftrfftn istft stft""",
+    "embedding": """
+        embedding embedding4bit embeddingbag embeddingbag4bit embeddingbagbyte embeddingbyte""",
+    "elementwise": """
+        abs acos acosh add addcdiv addcmul addrelu addscalar alphadropout and asin asinh atan
+        atan2 atanh bitwiseand bitwisenot bitwiseor bitwisexor ceil clamp clampmax clampmin clip
+        cos cosh dequantize diff digamma div divide dropout eq equal erf erfc erfinv exp exp2
+        expm1 fakequantizeperchannelaffine fakequantizepertensoraffine floor floordiv
+        floordivide fmod fusedmovingavgobsfakequant ge greater greaterequal gt indexadd invert
+        isfinite isinf isnan le lerp less lessequal lgamma log log10 log1p log2 logaddexp
+        logicaland logicalnot logicalor logicalxor logit lshift lt maskedfill maximum minimum
+        mod mul mulscalar multiply nantonum nativedropout ne neg negative notequal or polar pow
+        quantizeperchannel quantizepertensor quantizepertensordynamic rdiv reciprocal remainder
+        rfloordiv rmod round rpow rshift rsqrt rsub scatteradd scatterreduce sign sin sinh sqrt
+        square sub subtract tan truedivide trunc where xlogy xor""",
+    "reduce": """
+        all amax amin any argmax argmin argsort bincount countnonzero cummax cummin cumprod
+        cumsum frobeniusnorm histc isalltrue linalgnorm linalgvectornorm logcumsumexp logsumexp
+        max mean min nanmean nansum norm prod sort std stdmean sum topk var varmean""",
+    "shape": """
+        alias arange asserttensormetadata asstrided astensor bfloat16 bool broadcasttensors
+        broadcastto cat chunk clone coalesce concat concatenate constantpadnd contiguous copy
+        cpu cuda data detach diagonal double empty emptylike emptystrided expand expandas eye
+        fftfftshift fftifftshift fill flatten flip float full fulllike gather getitem half
+        hstack identity imag index indexcopy indexput indexselect indices int intrepr item
+        liftfreshcopy long maskedscatter maskedselect meshgrid movedim mt narrow
+        nestedgetvalues nestedviewfromjagged
+        nestedtensorfrommask newempty newfull newones newtensor newzeros nonzero numel offsets
+        onehot ones oneslike packpaddedsequence pad padpackedsequence parameter permute
+        pixelshuffle pixelunshuffle range real repeat repeatinterleave reshape reshapeas roll
+        scalartensor scatter select selectscatter setitem shape size slice slicescatter
+        sparsecootensor sparsecsrtensor split splitwithsizes squeeze stack swapaxes symsize t
+        take takealongdim tensor tensorsplit tile to tocopy todense tolist topaddedtensor
+        tosparse tosparsecsr transpose tril triu type typeas unbind unflatten unfold unsafeview
+        unsqueeze values view viewas viewascomplex viewasreal vstack writeback zero zeros
+        zeroslike""",
+    "control": "cond whileloop",
+    "loss": "binarycrossentropy binarycrossentropywithlogits crossentropy kldiv",
+}
+
+_COSTS = {
+    "einsum": "einsum",
+    "chain": "chainmatmul linalgmultidot",
+    "matrix_power": "linalgmatrixpower matrixpower",
+    "reflected_product": "rmatmul",
+    "added_product": "addmm addmv baddbmm sparseaddmm sspaddmm",
+    "summed_products": "addbmm",
+    "bilinear": "bilinear",
+    "tensordot": "tensordot",
+    "heads_first": """
+        flexattention scaleddotproductattention scaleddotproductcudnnattention
+        scaleddotproductefficientattention scaleddotproductflashattention
+        scaleddotproductflashattentionforcpu""",
+    "multi_head_layer": "multiheadattentionforward",
+    "fused_multi_head_layer": "nativemultiheadattention",
+    "fused_encoder_layer": "transformerencoderlayerfwd",
+    "per_update": "indexadd scatteradd scatterreduce",
+    "dropout": "alphadropout dropout nativedropout",
+    "fft_of_two_axes": "fftfft2 ffthfft2 fftifft2 fftihfft2 fftirfft2 fftrfft2",
+    "fft_of_all_axes": "fftfftn ffthfftn fftifftn fftihfftn fftirfftn fftrfftn",
+    "stft": "istft stft",
+    "data_dependent": "cond whileloop",
+}
+
+_STRUCTURE: dict[Sort, str] = {
+    "discrete": """dim dims dim0 dim1 dim2 axis axes axis0 axis1 start_dim end_dim keepdim
+        keepdims move*.source move*.destination size shape sizes *repeat.repeats tile.reps
+        normalized_shape output_size kernel_size stride padding output_padding dilation groups
+        transposed ceil_mode count_include_pad return_indices padding_mode mode align_corners
+        antialias recompute_scale_factor upscale_factor downscale_factor approximate reduction
+        rounding_mode unbiased correction largest sorted descending stable topk.k narrow.length
+        training train inplace dtype device layout memory_format non_blocking copy pin_memory
+        requires_grad sparse scale_grad_by_freq cudnn_enable cudnn_enabled is_causal enable_gqa
+        need_weights average_attn_weights num_heads embed_dim embed_dim_to_check num_groups
+        num_layers has_biases bidirectional batch_first n_fft hop_length win_length onesided
+        *fft*.n *fft*.norm *matrix_power.n indexing in_features out_features affine
+        elementwise_affine track_running_stats use_input_stats *fft*.s add_zero_attn
+        interpolation_mode in_dims out_dims""",
+    "setting": """*norm*.eps *norm*.momentum *dropout*.p dropout_p lstm.dropout gru.dropout
+        rnn*.dropout leaky*.negative_slope scale_factor scale_factors""",
+    "equation": "einsum.equation",
+    "index": "getitem.index setitem.index",
+    "arguments": "settings",
+}
+
+
+DIALECT = Dialect(
+    kinds=_KINDS,
+    costs=_COSTS,
+    attributes=_STRUCTURE,
+    names_have_keys=True,
+)

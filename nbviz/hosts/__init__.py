@@ -1,0 +1,1 @@
+"""Where graphs are shown: the widget, IPython, the Jupyter server and the command line."""

@@ -1,0 +1,1 @@
+"""Reads files for JupyterLab, in a process of its own."""

@@ -1,0 +1,92 @@
+"""What the worker's process does with a file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import lru_cache, partial
+from pathlib import Path
+
+from jupyter_core.paths import is_hidden
+from markupsafe import Markup
+
+from nbviz.errors import NbvizError
+from nbviz.formats.files.stored import StoredFile, is_refused
+from nbviz.formats.loading import load
+from nbviz.hosts.server.job import Job
+from nbviz.render.markup import output_html
+from nbviz.render.sources import is_tensor_file
+from nbviz.render.tensor import tensor
+from nbviz.scene import Scene, View
+from nbviz.scene.answers import answer
+
+# In a notebook, a long table scrolls within its output. Here the tab scrolls.
+_TENSOR_PAGE = Markup(
+    "<style>.nbviz-tensors div{{max-height:none!important}}</style>"
+    '<div class="nbviz-tensors jp-RenderedHTMLCommon" style="padding:16px">{}</div>'
+)
+
+
+def reply_to(job: Job) -> object:
+    # A model names its weight files itself, so they have not been through the contents manager.
+    is_refused.set(partial(_is_refused, job))
+    try:
+        return _page(job.path) if job.request is None else _left_out(job)
+    except NbvizError as error:
+        raise NbvizError(str(error).replace(str(job.path), job.path.name)) from None
+
+
+def _page(path: Path) -> dict[str, str]:
+    if is_tensor_file(path):
+        StoredFile(path)  # Which refuses a pipe, whose reading would never end.
+        return {"html": str(_TENSOR_PAGE.format(Markup(tensor(path)._repr_html_()))), "version": ""}
+    _load.cache_clear()  # Weight files may have changed, or arrived.
+    scene, stamps = _load(path)
+    html = output_html(scene, View.first(scene), card_budget=0, page="", height="100%")
+    return {"html": html, "version": _version(stamps)}
+
+
+def _left_out(job: Job) -> object:
+    scene, stamps = _load(job.path)
+    changed = [path for path, stamp in stamps.items() if _stamp(path) != stamp]
+    if changed or _version(stamps) != job.version:
+        name = changed[0].name if changed else f"{job.path.name} or a file of its weights"
+        raise NbvizError(f"{name} has changed since it was opened; reload it from disk")
+    assert job.request is not None
+    return answer(scene, job.request)
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path) -> tuple[Scene, dict[Path, str]]:
+    """With the state of each file that the reader asked leave to open."""
+    stamps: dict[Path, str] = {}
+    refuses = is_refused.get()
+
+    def note(file: Path) -> bool:
+        if refuses(file):
+            return True
+        stamps.setdefault(file, _stamp(file))
+        return False
+
+    token = is_refused.set(note)
+    try:
+        return Scene(load(path)), stamps
+    finally:
+        is_refused.reset(token)
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return "missing"
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def _version(stamps: dict[Path, str]) -> str:
+    return hashlib.sha256(" ".join(stamps.values()).encode()).hexdigest()
+
+
+def _is_refused(job: Job, path: Path) -> bool:
+    # `is_hidden` cancels `link/..`, though it may lead into a hidden folder.
+    return not job.allow_hidden and (os.pardir in path.parts or is_hidden(path, job.root))

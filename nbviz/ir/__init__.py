@@ -1,0 +1,19 @@
+"""The program model that every reader produces and every view draws."""
+
+from nbviz.ir.dialect import Dialect
+from nbviz.ir.model import Block, Failure, Op, Program
+from nbviz.ir.shareable import Shareable
+from nbviz.ir.var import Dim, Role, Storage, Var
+
+__all__ = [
+    "Block",
+    "Dialect",
+    "Dim",
+    "Failure",
+    "Op",
+    "Program",
+    "Role",
+    "Shareable",
+    "Storage",
+    "Var",
+]

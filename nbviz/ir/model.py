@@ -1,0 +1,257 @@
+"""`Program`, `Block` and `Op`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from nbviz import methods
+from nbviz.errors import InvalidProgramError, NbvizError
+from nbviz.ir.builder import (
+    Operands,
+    Shape,
+    bind_inputs,
+    bind_outputs,
+    listed,
+    names_by_slot,
+    new_var,
+)
+from nbviz.ir.validate import validate
+from nbviz.ir.var import Role, Var
+
+if TYPE_CHECKING:
+    import graphviz
+
+    from nbviz.ir.dialect import Dialect
+    from nbviz.runs.run import Run
+
+
+class Failure(NamedTuple):
+    """What is known of an exception apart from its message, which may quote data."""
+
+    error_type: str
+    hint: str = ""
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Op:
+    """One operation. An optional operand that is left out is a slot with an empty list."""
+
+    type: str
+    inputs: dict[str, list[Var]] = field(default_factory=dict)
+    outputs: dict[str, list[Var]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """Plain data (numbers, text, lists, dicts), a `Block`, or a `Var` for a tensor."""
+    scope: tuple[str, ...] = ()
+    """The path of the module that holds the op. In a body, it starts at that body."""
+    blocks: list[Block] = field(default_factory=list)
+    name: str = ""
+    """The source's own name for the op, which may be empty or shared."""
+    location: str | None = None
+    """Where the op was written, as `file.py:12`."""
+    problem: str | None = None
+    """What is wrong with the op. The viewer draws it in red with this message."""
+    failure: Failure | None = None
+    """Set if the problem is that running the op raised."""
+    forward: Op | None = None
+    """For a gradient op, the op that it differentiates."""
+    origin: Any = None
+    """The reader's own record of this op."""
+    id: str = ""
+    """Unique in the program and the same on every load. `Block.add` sets it."""
+    defaults: Mapping[str, Any] | None = None
+    """What attributes mean when they are left out, where the format says."""
+    own_origin: Any = None
+    """A live op's own record, where its program has another one for it."""
+    dialect: Dialect | None = None
+    """What its format means by its type. `Block.add` sets it."""
+
+    @property
+    def input_vars(self) -> list[Var]:
+        return _flat(self.inputs)
+
+    @property
+    def output_vars(self) -> list[Var]:
+        return _flat(self.outputs)
+
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        return str(methods.to_string(self, throw_on_error, with_details))
+
+    def __repr__(self) -> str:
+        return f"Op({self.id!r})"
+
+
+def _flat(slots: dict[str, list[Var]]) -> list[Var]:
+    found: list[Var] = []
+    for members in slots.values():
+        found += members
+    return found
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Block:
+    """Ops in the order they run: the whole program, or the body of a control-flow op."""
+
+    program: Program
+    idx: int
+    parent_idx: int = -1
+    label: str = ""
+    """What the body is to its op, such as `then` or `body`."""
+    ops: list[Op] = field(default_factory=list)
+    vars: dict[str, Var] = field(default_factory=dict)
+    """The last value of each name."""
+    args: list[Var] = field(default_factory=list)
+    """Values that the owning op hands to this body. They have no producer."""
+    results: list[Var] = field(default_factory=list)
+    """Values that this body hands back."""
+    origin: Any = None
+    """The reader's own record of this block."""
+    read_names: set[str] = field(default_factory=set)
+    """Names that `append_op` has read, so that a later write makes a new value."""
+    own_origin: Any = None
+    """A live block's own record, where its program has another one for it."""
+
+    def add(self, op: Op) -> Op:
+        """Append an op whose operands are already the right `Var` objects."""
+        place = f"{self.idx}.{len(self.ops)}" if self.idx else len(self.ops)
+        op.id = f"{op.type}#{place}"
+        op.dialect = op.dialect or self.program.dialect
+        for slot in op.outputs.values():
+            for var in slot:
+                var.producer = op
+                self.vars[var.name] = var
+        self.ops.append(op)
+        self.own_origin = None
+        return op
+
+    def find_var(self, name: str) -> Var | None:
+        """The last value of that name here, or else in the nearest enclosing block."""
+        block = self
+        while name not in block.vars and block.parent_idx >= 0:
+            block = self.program.blocks[block.parent_idx]
+        return block.vars.get(name)
+
+    def create_var(
+        self,
+        name: str,
+        shape: Shape = None,
+        dtype: Any = None,
+        *,
+        role: Role = "value",
+        value: Any = None,
+    ) -> Var:
+        """Declare a value. An array, list or number as `value` also gives the shape and dtype."""
+        return new_var(self, name, shape, dtype, role, value)
+
+    def append_op(
+        self,
+        type: str,
+        inputs: Operands = None,
+        outputs: Operands = None,
+        attrs: Mapping[str, Any] | None = None,
+        *,
+        scope: str | Sequence[str] = (),
+        blocks: Block | Sequence[Block] = (),
+    ) -> Op:
+        """Append an op. Operands are `Var`s or names, and a read sees the latest write."""
+        if not isinstance(attrs, Mapping | None):
+            raise InvalidProgramError(f"the attrs of {type} must be a dict, not {attrs!r}")
+        path = tuple(map(str, listed(scope)))
+        bodies = [self.program._block(body) for body in listed(blocks)]
+        read, written = names_by_slot(type, inputs, "X"), names_by_slot(type, outputs, "Out")
+        reads, writes = bind_inputs(self, type, read), bind_outputs(self, written)
+        return self.add(Op(type, reads, writes, dict(attrs or {}), path, bodies))
+
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        return str(methods.to_string(self, throw_on_error, with_details))
+
+    def __repr__(self) -> str:
+        return f"Block({self.idx}, {len(self.ops)} ops)"
+
+
+class Program:
+    """A computation, from any source. `Program()` is an empty one to build by hand."""
+
+    def __init__(
+        self, name: str = "program", *, format: str = "", dialect: Dialect | None = None
+    ) -> None:
+        self.name = name
+        self.format = format
+        """The kind of source, for people: `ONNX opset 17`."""
+        self.dialect = dialect
+        """What its ops mean. Without one, they mean what they do in the built-in formats."""
+        self.run: Run | None = None
+        """What was measured, if it was traced."""
+        self.blocks = [Block(self, 0)]
+        self.feeds: list[Var] = []
+        self.fetches: list[Var] = []
+        self.parameters: list[Var] = []
+        self.scope_types: dict[tuple[str, ...], str] = {}
+        """The class of the module at a scope, where the source tells."""
+        self.notes: list[str] = []
+        """What the viewer should tell the user about the program as a whole."""
+        self.is_redacted = False
+        """Whether it was made with `values=False`, and so holds nothing of the data."""
+        self.origin: Any = None
+        """The reader's own record of this program."""
+        self.runner: Callable[[Any], Program] | None = None
+        """Runs the source for `nbviz.trace` and gives a new program, where that is possible."""
+
+    def global_block(self) -> Block:
+        return self.blocks[0]
+
+    def create_block(self, parent: Block | int | None = None, label: str = "") -> Block:
+        """Add a body, to be passed in the `blocks` of an op of `parent`."""
+        block = Block(self, len(self.blocks), self._block(parent or 0).idx, label)
+        self.blocks.append(block)
+        return block
+
+    def _block(self, given: Block | int) -> Block:
+        if isinstance(given, Block) and given.program is self:
+            return given
+        if isinstance(given, int) and 0 <= given < len(self.blocks):
+            return self.blocks[given]
+        raise InvalidProgramError(f"{given!r} is not a block of {self.name}, nor the idx of one")
+
+    @property
+    def ops(self) -> list[Op]:
+        """Every op of every block."""
+        return [op for block in self.blocks for op in block.ops]
+
+    def var(self, name: str) -> Var:
+        """The last value of that name in the first block that has one."""
+        for block in self.blocks:
+            if name in block.vars:
+                return block.vars[name]
+        raise NbvizError(f"{self.name} has no variable named {name!r}")
+
+    def note_absent_weights(self) -> None:
+        """Add a note for each of the first few reasons why parameters have no values."""
+        reasons = Counter(var.absent for var in self.parameters if var.absent)
+        for reason, count in reasons.most_common(3):
+            total = len(self.parameters)
+            weights = f"{count} of {total} weights" if total > 1 else "the only weight"
+            self.notes.append(f"No values for {weights}: {reason}.")
+
+    def nan_origin(self) -> Op | None:
+        """The op that made the NaN in a trace's outputs or gradients, if they have one."""
+        return cast("Op | None", methods.nan_origin(self))
+
+    def to_graphviz(self, *, depth: int | None = None) -> graphviz.Digraph:
+        """Every op, with scopes as clusters; or only `depth` levels of them opened."""
+        return methods.to_graphviz(self, depth)
+
+    def validate(self) -> None:
+        """Raise `InvalidProgramError` for the first broken rule of the model."""
+        validate(self)
+
+    def to_string(self, throw_on_error: bool, with_details: bool = False) -> str:
+        """The text that Paddle's method of this name gives."""
+        return str(methods.to_string(self, throw_on_error, with_details))
+
+    def __repr__(self) -> str:
+        return f"Program({self.name!r}, {sum(len(block.ops) for block in self.blocks)} ops)"

@@ -1,0 +1,12 @@
+"""Methods that users call on the core's objects, and that later layers implement.
+
+This is the only way from a lower layer to a higher one, and it serves users alone: nbviz's own
+code imports the function.
+"""
+
+from nbviz.deferred import deferred
+
+card_html = deferred("nbviz.tensors.cards.card:card_html")
+nan_origin = deferred("nbviz.analysis.nan:nan_origin")
+to_graphviz = deferred("nbviz.render.dot:to_graphviz")
+to_string = deferred("nbviz.formats.paddle.text:to_string")

@@ -1,0 +1,1 @@
+"""From a program to nested groups, by an ordered list of passes."""

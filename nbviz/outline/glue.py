@@ -1,0 +1,39 @@
+"""Wrap the loose ops between modules, such as those that make a mask."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import groupby
+
+from nbviz.outline.draft import Draft, regroup
+from nbviz.outline.limits import GLUE_SHARE, SHORTEST_GLUE, WEIGHTLESS_GLUE_SHARE
+from nbviz.outline.nodes import Node, group
+
+
+def wrap_glue(draft: Draft) -> None:
+    """Beside a far larger group, a run of loose ops is preparation, and one box is enough."""
+    for level in draft.levels:
+        if level.size >= GLUE_SHARE * SHORTEST_GLUE:
+            regroup(level, _wrap)
+
+
+def _wrap(nodes: list[Node]) -> list[Node]:
+    largest = max([node.size for node in nodes], default=0)
+    if largest < GLUE_SHARE * SHORTEST_GLUE:
+        return nodes
+    nodes = _wrap_runs(nodes, lambda node: not node.children, largest / GLUE_SHARE)
+    # Ops with no weights matter less, so longer runs of them go too, even next to an embedding.
+    return _wrap_runs(nodes, _is_weightless_op, largest / WEIGHTLESS_GLUE_SHARE)
+
+
+def _wrap_runs(nodes: list[Node], belongs: Callable[[Node], bool], longest: float) -> list[Node]:
+    wrapped = []
+    for is_loose, members in groupby(nodes, belongs):
+        run = list(members)
+        is_glue = is_loose and SHORTEST_GLUE <= len(run) <= longest
+        wrapped += [group("part", run)] if is_glue else run
+    return wrapped
+
+
+def _is_weightless_op(node: Node) -> bool:
+    return not node.children and all(var.role != "parameter" for _, var in node.rows)

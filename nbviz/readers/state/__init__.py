@@ -1,5 +1,0 @@
-"""Note the user's objects before a traced call, and put them back after it."""
-
-from nbviz.readers.state.snapshot import Snapshot
-
-__all__ = ["Snapshot"]

@@ -1,0 +1,1 @@
+"""Pages, reports, pictures and DOT."""

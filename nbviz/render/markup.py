@@ -1,0 +1,124 @@
+"""The HTML of a graph: a picture, the scene, and the viewer that replaces the one by the other."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+from base64 import b64encode
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from itertools import islice
+
+import orjson
+from markupsafe import Markup
+
+from nbviz.allocation import collector_paused
+from nbviz.outline.nodes import Node
+from nbviz.render.picture import picture_svg
+from nbviz.render.static_view import StaticView
+from nbviz.scene import Chunks, Scene, View, write_document
+from nbviz.tensors.cards.markup import or_plain
+
+NOTEBOOK_CARD_BUDGET = 1_500_000
+PAGE_CARD_BUDGET = 5_000_000
+"""Bytes of tensor cards, before compression."""
+
+PAGE_START = (
+    '<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="generator" content="nbviz">'
+)
+_PAGE = Markup(
+    PAGE_START + '<meta name="viewport" content="width=device-width,initial-scale=1">'
+    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
+    "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
+    '<link rel="icon" href="data:,"><title>{title}</title>'
+    '<body style="margin:0">{body}</body></html>\n'
+)
+# An untrusted notebook drops the custom tag with its data, and keeps the picture.
+_GRAPH = Markup(
+    '<{tag} class="nbviz" data-state="picture" {attributes}>'
+    '<img alt="Graph of {title}" style="max-width:100%" src="data:image/svg+xml;base64,{picture}">'
+    "</{tag}>"
+)
+MOST_OPEN_IN_PICTURE = 60
+MOST_OUTLINED = 200
+
+
+@cache
+def bundle(name: str) -> str:
+    return files("nbviz.render").joinpath("static", name).read_text(encoding="utf-8")
+
+
+def output_html(scene: Scene, view: View, card_budget: int | None, **data: str) -> str:
+    """A notebook output: one graph with its viewer."""
+    budget = NOTEBOOK_CARD_BUDGET if card_budget is None else card_budget
+    return str(graph_element(scene, view, budget, **data) + viewer_script())
+
+
+def cell_html(scene: Scene, view: View, output: str) -> str:
+    """`output`, with an outline of the view for where not even a picture is allowed."""
+    static = StaticView(scene, replace(view, color_by="kind"))
+
+    def lines_of(group: Node, indent: str) -> Iterator[str]:
+        for node in group.children:
+            yield f"{indent}{static.title(node)}  {scene.boxes[node].note}".rstrip()
+            if node in static.opened:
+                yield from lines_of(node, f"{indent}  ")
+
+    drawn = lines_of(static.top, "  ")
+    lines = [scene.title, *islice(drawn, MOST_OUTLINED)]
+    if next(drawn, None):
+        lines.append("…")
+    return or_plain(str(output), "\n".join(lines))
+
+
+def page_html(scene: Scene, view: View, card_budget: int | None = None) -> str:
+    """A page that one graph fills."""
+    budget = PAGE_CARD_BUDGET if card_budget is None else card_budget
+    graph = graph_element(scene, view, budget, page="", anchor="graph", height="100vh")
+    return page(scene.title, Markup("<main>{}</main>").format(graph) + viewer_script())
+
+
+def page(title: str, body: Markup) -> str:
+    """The policy in its head forbids every network request."""
+    return str(_PAGE.format(title=title, body=body))
+
+
+def viewer_script() -> Markup:
+    """Brings every graph element of the page to life, however often it is included."""
+    tag, viewer = _tag(), bundle("viewer.js")
+    script = f'if(!customElements.get("{tag}"))(()=>{{{viewer};viewer.define("{tag}")}})()'
+    return Markup(f"<script>{script}</script>")
+
+
+@collector_paused()
+def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
+    """`data` become `data-*` attributes, which `js/src/element.ts` describes."""
+    chunks = Chunks()
+    document = write_document(scene, card_budget, chunks)
+    state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
+    data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
+    data["scene"] = _packed(document)
+    data["chunks"] = Markup(" ").join(_packed(orjson.dumps(chunk)) for chunk in chunks.filled)
+    pictured = (
+        view
+        if len(view.expanded) <= MOST_OPEN_IN_PICTURE
+        else replace(view, expanded=View.first(scene).expanded)
+    )
+    return _GRAPH.format(
+        tag=_tag(),
+        attributes=Markup(" ").join(Markup('data-{}="{}"').format(*item) for item in data.items()),
+        title=scene.title,
+        picture=b64encode(picture_svg(scene, pictured).encode()).decode(),
+    )
+
+
+def _packed(data: bytes) -> Markup:
+    return Markup(b64encode(gzip.compress(data, compresslevel=2, mtime=0)).decode())
+
+
+@cache
+def _tag() -> str:
+    """Outputs saved by different releases can share a page, each with its own viewer."""
+    return f"nbviz-graph-{hashlib.sha256(bundle('viewer.js').encode()).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""What was measured in a call, apart from the program's structure."""

@@ -1,0 +1,1 @@
+"""The statistics of an array, from one pass over it."""
