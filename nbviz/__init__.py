@@ -8,24 +8,29 @@ if TYPE_CHECKING:
     from nbviz.analysis.diff import Diff as Diff
     from nbviz.analysis.diff import Divergence as Divergence
     from nbviz.errors import NbvizError as NbvizError
+    from nbviz.formats.files.stored import StoredFile as StoredFile
+    from nbviz.formats.format import Format as Format
     from nbviz.formats.loading import load as load
     from nbviz.formats.loading import trace as trace
     from nbviz.formats.paddle.feed_fetch import FeedFetchError as FeedFetchError
     from nbviz.formats.paddle.feed_fetch import has_feed_operators as has_feed_operators
     from nbviz.formats.paddle.feed_fetch import has_fetch_operators as has_fetch_operators
     from nbviz.formats.trace_error import TraceError as TraceError
+    from nbviz.hosts.conformance import check_format as check_format
     from nbviz.hosts.ipython import load_ipython_extension as load_ipython_extension
     from nbviz.hosts.ipython import unload_ipython_extension as unload_ipython_extension
     from nbviz.hosts.show import diff as diff
     from nbviz.hosts.show import show as show
     from nbviz.hosts.widget import GraphWidget as GraphWidget
     from nbviz.ir import Block as Block
+    from nbviz.ir import Dialect as Dialect
     from nbviz.ir import Op as Op
     from nbviz.ir import Program as Program
     from nbviz.ir import Var as Var
     from nbviz.render.export import export as export
     from nbviz.render.report import report as report
     from nbviz.render.tensor import tensor as tensor
+    from nbviz.tensors import StoredArray as StoredArray
     from nbviz.tensors import Summary as Summary
     from nbviz.tensors import TensorView as TensorView
 
@@ -35,17 +40,22 @@ __version__ = "0.1.0"
 _HOMES = {
     "Block": "ir",
     "Change": "analysis.diff",
+    "Dialect": "ir",
     "Diff": "analysis.diff",
     "Divergence": "analysis.diff",
     "FeedFetchError": "formats.paddle.feed_fetch",
+    "Format": "formats.format",
     "GraphWidget": "hosts.widget",
     "NbvizError": "errors",
     "Op": "ir",
     "Program": "ir",
+    "StoredArray": "tensors",
+    "StoredFile": "formats.files.stored",
     "Summary": "tensors",
     "TensorView": "tensors",
     "TraceError": "formats.trace_error",
     "Var": "ir",
+    "check_format": "hosts.conformance",
     "diff": "hosts.show",
     "export": "render.export",
     "has_feed_operators": "formats.paddle.feed_fetch",

@@ -1,5 +1,8 @@
 import os
 import shutil
+import subprocess
+import sys
+from array import array
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +24,7 @@ settings.load_profile("seeded")
 
 MARKING_FIXTURES = {
     "browser": {"browser", "lab_server"},
-    "network": {"minilm", "piper", "pretrained"},
+    "network": {"minilm", "piper", "pretrained", "toy_plugin"},
 }
 
 
@@ -77,6 +80,17 @@ def piper():
 @pytest.fixture(scope="session")
 def pretrained():
     return published.pretrained
+
+
+@pytest.fixture(scope="session")
+def toy_plugin(tmp_path_factory):
+    """The toy format, installed in `site`. `environ` has it on the path, and `model` is a file."""
+    site, source = tmp_path_factory.mktemp("site"), Path(__file__).parent / "formats/toy_plugin"
+    subprocess.run([sys.executable, "-m", "pip", "install", "-qt", site, source], check=True)
+    model = tmp_path_factory.mktemp("toy") / "model.toy"
+    model.write_bytes(b"toy 4 dense:8 bend dense:2\n" + array("f", range(48)).tobytes())
+    path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+    return SimpleNamespace(site=site, model=model, environ={**os.environ, "PYTHONPATH": path})
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,10 @@ from pathlib import Path
 import nbviz
 
 PUBLIC = """
-    Block Change Diff Divergence FeedFetchError GraphWidget NbvizError Op Program Summary TensorView
-    TraceError Var diff export has_feed_operators has_fetch_operators load load_ipython_extension
-    report show tensor trace unload_ipython_extension
+    Block Change Dialect Diff Divergence FeedFetchError Format GraphWidget NbvizError Op Program
+    StoredArray StoredFile Summary TensorView TraceError Var check_format diff export
+    has_feed_operators has_fetch_operators load load_ipython_extension report show tensor trace
+    unload_ipython_extension
 """
 
 

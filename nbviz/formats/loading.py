@@ -39,7 +39,16 @@ class FrameworkReader(Protocol):
 
 @collector_paused()
 def load(source: object) -> Program:
-    """Read a model file, or an object that is already a graph. Runs nothing."""
+    """Read a model file, or an object that is already a graph. Runs nothing.
+
+    Args:
+        source: The path of a file or of its folder, an ONNX `ModelProto`, a Paddle program, a
+            `torch.fx` or `torch.export` graph, a jaxpr, or a model, whose modules are listed.
+
+    Example:
+        >>> nbviz.load("model.onnx")
+        Program('model.onnx', ... ops)
+    """
     if isinstance(source, str | os.PathLike):
         return load_file(source)
     program = source if isinstance(source, Program) else _load_live(source)
@@ -64,7 +73,24 @@ def trace(
     backward: bool = False,
     loss: Callable[..., Any] | None = None,
 ) -> Program:
-    """Run `source` once, and return its program with the shapes and values that it had."""
+    """Run `source` once, and return its program with the shapes and values that it had.
+
+    The model is left as it was. If it raises, the `TraceError` has what ran.
+
+    Args:
+        source: A PyTorch, Paddle or JAX model or function, or what `load` takes and can be run.
+        args: Its inputs by position. A lone tensor stands for a tuple of one.
+        kwargs: Its inputs by name.
+        values: `True` summarises every value, `"full"` also keeps a copy of each, and `False`
+            keeps only the structure, for sharing.
+        backward: Whether to summarise gradients too. The output must be a scalar, or have `loss`.
+        loss: Makes that scalar from the output, and implies `backward`.
+
+    Example:
+        >>> program = nbviz.trace(torch.nn.Linear(4, 2), torch.ones(4), loss=torch.sum)
+        >>> program.var("bias").grad_summary.max
+        1.0
+    """
     if values not in (True, False, "full"):
         raise NbvizError(f'values must be True, False or "full", not {values!r}')
     kwargs = {} if kwargs is None else kwargs

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import entry_points
 
 from nbviz.formats import arrays, jax, onnx, paddle, torch
+from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.format import Format
+from nbviz.ir import Program
 
 ENTRY_POINT_GROUP = "nbviz.formats"
 
@@ -44,4 +47,11 @@ def _plugins() -> Iterator[Format]:
         except Exception as error:  # One broken package must not stop the other formats.
             warnings.warn(f"nbviz cannot use the format {entry.name!r}: {error}", stacklevel=1)
         else:
-            yield found
+            yield replace(found, read=partial(_validated, found.read)) if found.read else found
+
+
+def _validated(read: Callable[[StoredFile], Program], file: StoredFile) -> Program:
+    """The built-in readers validate by themselves, to tell a damaged file from their own bug."""
+    program = read(file)
+    program.validate()
+    return program

@@ -61,7 +61,7 @@ class Dialect:
         has_paddle_text: Whether the Text view shows `to_string`, and not one op a line.
 
     Example:
-        >>> Dialect(kinds={"linear": "dense"}, attributes={"discrete": "units"})
+        >>> dialect = nbviz.Dialect(kinds={"linear": "dense"}, attributes={"discrete": "units"})
     """
 
     kinds: Mapping[Kind, str] = field(default_factory=dict)

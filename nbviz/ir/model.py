@@ -37,30 +37,42 @@ class Failure(NamedTuple):
 
 @dataclass(eq=False, slots=True, repr=False)
 class Op:
-    """One operation. An optional operand that is left out is a slot with an empty list."""
+    """One operation. Readers and `Block.append_op` make them.
+
+    Attributes:
+        id: Unique in the program, and the same on every load.
+        type: What its format calls it, such as `MatMul`.
+        inputs: A list of `Var` for each slot. An optional operand that is left out has none.
+        outputs: The same for its results.
+        attrs: Plain data (numbers, text, lists, dicts), a `Block`, or a `Var` for a tensor.
+        scope: The path of the module that holds the op. In a body, it starts at that body.
+        blocks: Its bodies, if it is a loop or a branch.
+        name: The source's own name for the op, which may be empty or shared.
+        location: Where the op was written, as `file.py:12`.
+        problem: What is wrong with the op. The viewer draws it in red with this message.
+        forward: For a gradient op, the op that it differentiates.
+
+    Example:
+        >>> op = nbviz.trace(torch.nn.Linear(4, 2), torch.ones(4)).ops[0]
+        >>> op.type, list(op.inputs)
+        ('linear', ['input', 'weight', 'bias'])
+    """
 
     type: str
     inputs: dict[str, list[Var]] = field(default_factory=dict)
     outputs: dict[str, list[Var]] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
-    """Plain data (numbers, text, lists, dicts), a `Block`, or a `Var` for a tensor."""
     scope: tuple[str, ...] = ()
-    """The path of the module that holds the op. In a body, it starts at that body."""
     blocks: list[Block] = field(default_factory=list)
     name: str = ""
-    """The source's own name for the op, which may be empty or shared."""
     location: str | None = None
-    """Where the op was written, as `file.py:12`."""
     problem: str | None = None
-    """What is wrong with the op. The viewer draws it in red with this message."""
     failure: Failure | None = None
     """Set if the problem is that running the op raised."""
     forward: Op | None = None
-    """For a gradient op, the op that it differentiates."""
     origin: Any = None
     """The reader's own record of this op."""
     id: str = ""
-    """Unique in the program and the same on every load. `Block.add` sets it."""
     defaults: Mapping[str, Any] | None = None
     """What attributes mean when they are left out, where the format says."""
     own_origin: Any = None
@@ -93,20 +105,31 @@ def _flat(slots: dict[str, list[Var]]) -> list[Var]:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Block:
-    """Ops in the order they run: the whole program, or the body of a control-flow op."""
+    """Ops in the order they run: the whole program, or the body of a control-flow op.
+
+    Attributes:
+        ops: In running order.
+        vars: The last value of each name.
+        idx: Its place in `program.blocks`. `parent_idx` is that of the block around it, or -1.
+        label: What the body is to its op, such as `then` or `body`.
+        args: Values that the owning op hands to this body. They have no producer.
+        results: Values that this body hands back.
+
+    Example:
+        >>> block = nbviz.Program().global_block()
+        >>> x = block.create_var("x", (2, 3), "float32")
+        >>> block.append_op("relu", x, "y")
+        Op('relu#0')
+    """
 
     program: Program
     idx: int
     parent_idx: int = -1
     label: str = ""
-    """What the body is to its op, such as `then` or `body`."""
     ops: list[Op] = field(default_factory=list)
     vars: dict[str, Var] = field(default_factory=dict)
-    """The last value of each name."""
     args: list[Var] = field(default_factory=list)
-    """Values that the owning op hands to this body. They have no producer."""
     results: list[Var] = field(default_factory=list)
-    """Values that this body hands back."""
     origin: Any = None
     """The reader's own record of this block."""
     read_names: set[str] = field(default_factory=set)
@@ -174,16 +197,31 @@ class Block:
 
 
 class Program:
-    """A computation, from any source. `Program()` is an empty one to build by hand."""
+    """A computation, from any source. `load` and `trace` give one; or build it by hand.
+
+    Args:
+        name: Its title.
+        format: The kind of source, for people: `ONNX opset 17`.
+        dialect: What its ops mean. Without one, they mean what they do in the built-in formats.
+
+    Attributes:
+        blocks: The top block, then the bodies.
+        feeds: Its inputs, as a list of `Var`. `fetches` are its outputs.
+        parameters: Its weights. A tied one is listed once.
+        notes: What the viewer tells the user about the program as a whole.
+
+    Example:
+        >>> program = nbviz.trace(torch.nn.Linear(4, 2), torch.ones(4))
+        >>> [var.name for var in program.parameters]
+        ['weight', 'bias']
+    """
 
     def __init__(
         self, name: str = "program", *, format: str = "", dialect: Dialect | None = None
     ) -> None:
         self.name = name
         self.format = format
-        """The kind of source, for people: `ONNX opset 17`."""
         self.dialect = dialect
-        """What its ops mean. Without one, they mean what they do in the built-in formats."""
         self.run: Run | None = None
         """What was measured, if it was traced."""
         self.blocks = [Block(self, 0)]
@@ -193,7 +231,6 @@ class Program:
         self.scope_types: dict[tuple[str, ...], str] = {}
         """The class of the module at a scope, where the source tells."""
         self.notes: list[str] = []
-        """What the viewer should tell the user about the program as a whole."""
         self.is_redacted = False
         """Whether it was made with `values=False`, and so holds nothing of the data."""
         self.origin: Any = None

@@ -38,7 +38,26 @@ class Storage(NamedTuple):
 
 
 class Var:
-    """One value. A name that is written twice is two `Var`s."""
+    """One value. A name that is written twice is two `Var`s.
+
+    Args:
+        name: What its source calls it.
+        shape: Each size is an int, the name of a symbol, or `None` when unknown.
+        dtype: As numpy spells it, such as `float32`.
+        role: `value`, `parameter`, `buffer`, `constant` or `holder`.
+        read: Returns the array that the source stores. Nothing is read until it is called.
+        absent: Why there are no values, where a user would expect some.
+        origin: The reader's own record of it.
+
+    Attributes:
+        producer: The `Op` that writes it, or `None`.
+        summary: Its statistics, or `None`. `grad_summary` has those of its gradient.
+
+    Example:
+        >>> var = nbviz.trace(torch.nn.ReLU(), torch.tensor([-1.0, 3.0])).fetches[0]
+        >>> var.shape, var.summary.max
+        ((2,), 3.0)
+    """
 
     __slots__ = (
         "_stored_summary",
@@ -71,11 +90,8 @@ class Var:
         self.dtype = dtype
         self.role = role
         self.stored = read
-        """Returns the array that the source stores. Nothing is read until it is called."""
         self.absent = absent
-        """Why there are no values, where a user would expect some."""
         self.origin = origin
-        """The reader's own record of this value."""
         self.storage: Storage | None = None
         """Set for a packed, quantised or sparse value, whose `shape` stays the logical one."""
         self.producer: Op | None = None

@@ -14,7 +14,17 @@ from nbviz.ir.shareable import Shareable
 
 
 class FeedFetchError(NbvizError):
-    """A block's feed or fetch ops do not match the targets."""
+    """A block's feed or fetch ops do not match the targets.
+
+    Example:
+        >>> block = nbviz.Program().global_block()
+        >>> op = block.append_op("feed", block.create_var("feed", role="holder"), "x")
+        >>> try:
+        ...     nbviz.has_feed_operators(block, ["y"], "feed")
+        ... except nbviz.FeedFetchError as error:
+        ...     print(error)
+        'feed_targets' does not have x variable
+    """
 
 
 class FeedFetchAssertionError(FeedFetchError, AssertionError):
@@ -40,7 +50,17 @@ class _Port(NamedTuple):
 
 
 def has_feed_operators(block: Any, feed_targets: Any, feed_holder_name: str) -> bool:
-    """Whether the block has feed ops. Raises if it has some that do not match the targets."""
+    """Whether the block has feed ops. Raises if it has some that do not match the targets.
+
+    Args:
+        block: A block of nbviz's or of Paddle's.
+        feed_targets: The variables or names that are fed, or a dict with them as its keys.
+        feed_holder_name: The variable that the feed ops read.
+
+    Example:
+        >>> nbviz.has_feed_operators(nbviz.Program().global_block(), ["x"], "feed")
+        False
+    """
     targets = _targets(feed_targets)
     ports = list(_ports(block, "feed", fetching=False))
     for port in ports:
@@ -55,7 +75,18 @@ def has_feed_operators(block: Any, feed_targets: Any, feed_holder_name: str) -> 
 def has_fetch_operators(
     block: Any, fetch_targets: Any, fetch_holder_name: str, fetch_op: str = "fetch"
 ) -> bool:
-    """Whether the block has fetch ops. Raises if it has some that do not match the targets."""
+    """Whether the block has fetch ops. Raises if it has some that do not match the targets.
+
+    Args:
+        block: A block of nbviz's or of Paddle's.
+        fetch_targets: The variables or names that are fetched, in the order of their `col`.
+        fetch_holder_name: The variable that the fetch ops write.
+        fetch_op: The type of those ops.
+
+    Example:
+        >>> nbviz.has_fetch_operators(nbviz.Program().global_block(), ["y"], "fetch")
+        False
+    """
     targets = _targets(fetch_targets)
     ports = list(_ports(block, fetch_op.removeprefix("pd_op."), fetching=True))
     for port in ports:
