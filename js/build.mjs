@@ -2,13 +2,15 @@ import { build } from "esbuild";
 import look from "../nbviz/scene/look.json" with { type: "json" };
 
 const shared = { bundle: true, minify: true, target: "es2022" };
-const folder = "../nbviz/render/static";
+const folder = "../nbviz/static";
 
 const variables = (theme) =>
   Object.entries(theme)
     .map(([name, colour]) => `--${name}:${colour}`)
     .join(";");
+const fonts = Object.entries(look.fonts).map(([name, size]) => [`font-${name}`, `${size}px`]);
 const themes =
+  `.viewer{${variables(Object.fromEntries(fonts))}}` +
   `.viewer{${variables(look.themes.light)};--status-tint:${100 * look.statusTint}%}` +
   `.viewer.dark{${variables(look.themes.dark)}}`;
 
@@ -27,3 +29,11 @@ await build({
   outfile: `${folder}/widget.js`,
   format: "esm",
 });
+await build({
+  ...shared,
+  entryPoints: { table: "src/table_element.ts" },
+  outdir: folder,
+  format: "iife",
+  globalName: "table",
+});
+await build({ ...shared, entryPoints: ["src/table.css"], outdir: folder });

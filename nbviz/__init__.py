@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from nbviz.render.export import export as export
     from nbviz.render.report import report as report
     from nbviz.render.tensor import tensor as tensor
+    from nbviz.table import Table as Table
     from nbviz.tensors import StoredArray as StoredArray
     from nbviz.tensors import Summary as Summary
     from nbviz.tensors import TensorView as TensorView
@@ -52,6 +53,7 @@ _HOMES = {
     "StoredArray": "tensors",
     "StoredFile": "formats.files.stored",
     "Summary": "tensors",
+    "Table": "table",
     "TensorView": "tensors",
     "TraceError": "formats.trace_error",
     "Var": "ir",

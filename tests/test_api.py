@@ -6,7 +6,7 @@ import nbviz
 
 PUBLIC = """
     Block Change Dialect Diff Divergence FeedFetchError Format GraphWidget NbvizError Op Program
-    StoredArray StoredFile Summary TensorView TraceError Var check_format diff export
+    StoredArray StoredFile Summary Table TensorView TraceError Var check_format diff export
     has_feed_operators has_fetch_operators load load_ipython_extension report show tensor trace
     unload_ipython_extension
 """

@@ -1,3 +1,4 @@
+import { fonts } from "../../nbviz/scene/look.json";
 import { clamp, textWidth } from "./dom";
 import { append, type Graph, ROOT } from "./graph";
 import { BORDER, type Scene, type SceneNode } from "./scene";
@@ -44,12 +45,12 @@ export function title(node: SceneNode): string {
 }
 
 export function titleEnd(node: SceneNode): number {
-  return 24 + textWidth(title(node), "bold 13px");
+  return 24 + textWidth(title(node), `bold ${fonts.label}px`);
 }
 
 export function shapeLabel(scene: Scene, value: number): { text: string; width: number } {
   const text = scene.values[value].brief ?? scene.values[value].shape ?? "";
-  return { text, width: text.length * 6.1 };
+  return { text, width: text.length * 0.61 * fonts.shape };
 }
 
 /** The x in an open group to line up with its neighbours, so that the main flow runs straight. */

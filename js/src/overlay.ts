@@ -1,5 +1,6 @@
 /** The chooser and the legend of a colouring by numbers. */
 
+import { fonts } from "../../nbviz/scene/look.json";
 import { button, html, svg } from "./dom";
 import { LEGEND } from "./export";
 import type { Colouring, Overlay, Scene } from "./scene";
@@ -68,7 +69,7 @@ export class OverlayPicker {
 }
 
 export function exportedLegend({ title, bounds, swatches }: Overlay, heat: string): SVGGElement {
-  const legend = svg("g", { "font-size": 11 }, svg("text", { y: 12 }, title));
+  const legend = svg("g", { "font-size": fonts.note }, svg("text", { y: 12 }, title));
   if (bounds) {
     const width = LEGEND.width / 10;
     const steps = Array.from({ length: 10 }, (_, i) =>

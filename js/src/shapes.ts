@@ -1,6 +1,6 @@
 /** The SVG of one box and of one edge. */
 
-import { spacing } from "../../nbviz/scene/look.json";
+import { fonts, spacing } from "../../nbviz/scene/look.json";
 import { svg, textWidth } from "./dom";
 import { type Frame, type Route, shapeLabel, title, titleEnd } from "./geometry";
 import type { Scene, SceneNode } from "./scene";
@@ -100,7 +100,7 @@ function badges(node: SceneNode, boxWidth: number, more: Badge[] = []): SVGEleme
   let right = boxWidth - 4;
   return all.flatMap(([style, label, fill]) => {
     if (!label) return [];
-    const width = textWidth(label, "bold 9px") + 10;
+    const width = textWidth(label, `bold ${fonts.badge}px`) + 10;
     right -= width + 2;
     return svg(
       "g",
@@ -121,7 +121,7 @@ export function openBox(node: SceneNode, frame: Frame): SVGElement[] {
   // The note goes where no edge comes down through the header.
   const note = node.note ?? "";
   const ports = [...frame.inPorts.values()];
-  const [start, needs] = [titleEnd(node) + 4, textWidth(note, "11px") + 8];
+  const [start, needs] = [titleEnd(node) + 4, textWidth(note, `${fonts.note}px`) + 8];
   if (start + needs < Math.min(width, ...ports)) parts.push(text(note, start, 17, "note"));
   else if (width - needs - 10 > Math.max(start, ...ports)) {
     parts.push(text(note, width - 10, 17, "note end"));

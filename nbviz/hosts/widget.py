@@ -9,6 +9,7 @@ from typing import Any
 
 import traitlets
 
+from nbviz.bundles import bundle
 from nbviz.errors import NbvizError
 from nbviz.hosts.options import Options
 from nbviz.hosts.outputs import outputs
@@ -29,7 +30,7 @@ class GraphWidget(LooseWidget):
     `color_by` and `card_budget`.
     """
 
-    _esm = traitlets.Unicode(markup.bundle("widget.js")).tag(sync=True)
+    _esm = traitlets.Unicode(bundle("widget.js")).tag(sync=True)
     _key = traitlets.Unicode().tag(sync=True)
 
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)

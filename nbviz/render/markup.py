@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import gzip
-import hashlib
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 from itertools import islice
 
 import orjson
 from markupsafe import Markup
 
 from nbviz.allocation import collector_paused
+from nbviz.bundles import Element
+from nbviz.markup import or_plain
 from nbviz.outline.nodes import Node
 from nbviz.render.picture import picture_svg
 from nbviz.render.static_view import StaticView
 from nbviz.scene import Chunks, Scene, View, write_document
-from nbviz.tensors.cards.markup import or_plain
 
 NOTEBOOK_CARD_BUDGET = 1_500_000
 PAGE_CARD_BUDGET = 5_000_000
@@ -41,13 +39,9 @@ _GRAPH = Markup(
     '<img alt="Graph of {title}" style="max-width:100%" src="data:image/svg+xml;base64,{picture}">'
     "</{tag}>"
 )
+_ELEMENT = Element("graph", "viewer")
 MOST_OPEN_IN_PICTURE = 60
 MOST_OUTLINED = 200
-
-
-@cache
-def bundle(name: str) -> str:
-    return files("nbviz.render").joinpath("static", name).read_text(encoding="utf-8")
 
 
 def output_html(scene: Scene, view: View, card_budget: int | None, **data: str) -> str:
@@ -87,9 +81,7 @@ def page(title: str, body: Markup) -> str:
 
 def viewer_script() -> Markup:
     """Brings every graph element of the page to life, however often it is included."""
-    tag, viewer = _tag(), bundle("viewer.js")
-    script = f'if(!customElements.get("{tag}"))(()=>{{{viewer};viewer.define("{tag}")}})()'
-    return Markup(f"<script>{script}</script>")
+    return Markup(_ELEMENT.script)
 
 
 @collector_paused()
@@ -107,7 +99,7 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
         else replace(view, expanded=View.first(scene).expanded)
     )
     return _GRAPH.format(
-        tag=_tag(),
+        tag=_ELEMENT.tag,
         attributes=Markup(" ").join(Markup('data-{}="{}"').format(*item) for item in data.items()),
         title=scene.title,
         picture=b64encode(picture_svg(scene, pictured).encode()).decode(),
@@ -116,9 +108,3 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
 
 def _packed(data: bytes) -> Markup:
     return Markup(b64encode(gzip.compress(data, compresslevel=2, mtime=0)).decode())
-
-
-@cache
-def _tag() -> str:
-    """Outputs saved by different releases can share a page, each with its own viewer."""
-    return f"nbviz-graph-{hashlib.sha256(bundle('viewer.js').encode()).hexdigest()[:8]}"

@@ -22,7 +22,15 @@ from nbviz.render.static_view import (
 )
 from nbviz.scene import Scene, View
 from nbviz.scene.layout import BORDER
-from nbviz.scene.look import KIND_COLOURS, LIGHT, SPACING
+from nbviz.scene.look import (
+    BADGE_FONT,
+    KIND_COLOURS,
+    LABEL_FONT,
+    LIGHT,
+    NOTE_FONT,
+    SHAPE_FONT,
+    SPACING,
+)
 from nbviz.scene.overlays import HEAT, STRONGEST
 
 # Liberation Sans has Arial's widths, and comes with the library that makes PNG and PDF.
@@ -30,10 +38,11 @@ SANS = "Arial,Helvetica,'Liberation Sans',sans-serif"
 MONO = "Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono','Liberation Sans',monospace"
 STYLE = (
     f".line{{fill:none;stroke:{EDGE};stroke-width:1.2}} .arrow{{fill:{EDGE}}}"
-    f".title{{font-weight:bold}} .note{{font-size:11px;fill:{MUTED}}}"
-    f".mono{{font-family:{MONO}}} .shape{{font-size:10px;fill:{MUTED}}} .ink{{fill:{INK}}}"
+    f".title{{font-weight:bold}} .note{{font-size:{NOTE_FONT}px;fill:{MUTED}}}"
+    f".mono{{font-family:{MONO}}} .shape{{font-size:{SHAPE_FONT}px;fill:{MUTED}}}"
+    f".ink{{fill:{INK}}}"
     ".end{text-anchor:end} .middle{text-anchor:middle} .light{fill:#fff}"
-    ".badge{font-size:9px;font-weight:bold;fill:#fff;text-anchor:middle}"
+    f".badge{{font-size:{BADGE_FONT}px;font-weight:bold;fill:#fff;text-anchor:middle}}"
     f".alarm{{fill:{ALARM}}}"
 )
 PADDING = SPACING["padding"]
@@ -72,7 +81,7 @@ def draw(static: StaticView) -> Picture:
     height = round(sum(figure.height + PADDING for figure in figures)) + PADDING
     root = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
     root.attrib |= {"width": str(width), "height": str(height), "fill": INK}
-    root.attrib |= {"font-family": SANS, "font-size": "13"}
+    root.attrib |= {"font-family": SANS, "font-size": str(LABEL_FONT)}
     SubElement(root, "title").text = printable(static.scene.title)
     SubElement(root, "style").text = STYLE
     _rect(root, Paint("#fff", "none"), 0, 0, width, height, 0)
@@ -121,8 +130,8 @@ def _closed_box(static: StaticView, node: Node) -> _Figure:
         _write(element, box.note, note, TITLE_X, 32)
         _write(element, f"×{node.copies}" if node.copies else "", "end", width - 9, 17)
     else:
-        label_width = text_width(box.label, 13) + 6 * bool(box.note)
-        x = (width - label_width - text_width(box.note, 11)) / 2 if node.var else 24
+        label_width = text_width(box.label, LABEL_FONT) + 6 * bool(box.note)
+        x = (width - label_width - text_width(box.note, NOTE_FONT)) / 2 if node.var else 24
         _write(element, box.label, "light" * paint.is_dark, x, 17.5)
         _write(element, box.note, note, x + label_width, 17.5)
     if box.kind:
@@ -139,7 +148,9 @@ def _closed_box(static: StaticView, node: Node) -> _Figure:
         _write(element, text, "note middle", width + 12 + stub_width / 2, y + 3.5)
     _badges(element, static, node, width)
     # What is written to the right gets room on both sides, to keep the box centred on its edges.
-    labels = (text_width(brief_shape(var.shape), 10, mono=True) + 7 for var in node.writes[-1:])
+    labels = (
+        text_width(brief_shape(var.shape), SHAPE_FONT, mono=True) + 7 for var in node.writes[-1:]
+    )
     return _Figure(
         element, width, height, max([width + 2 * box.stub_room, *(2 * w for w in labels)])
     )
@@ -147,7 +158,7 @@ def _closed_box(static: StaticView, node: Node) -> _Figure:
 
 def _badges(parent: Element, static: StaticView, node: Node, right: float) -> None:
     for text, paint in static.badges(node).items():
-        width = round(text_width(text, 9)) + 12
+        width = round(text_width(text, BADGE_FONT)) + 12
         right -= width + 4
         _rect(parent, paint, right, -8, width, 13, 6.5)
         _write(parent, text, "badge" if paint.is_dark else "badge alarm", right + width / 2, 2)
@@ -206,7 +217,7 @@ def _open_group(static: StaticView, node: Node) -> _Figure:
 
 
 def _title_end(static: StaticView, node: Node) -> float:
-    return TITLE_X + text_width(static.title(node), 14) + 8
+    return TITLE_X + text_width(static.title(node), LABEL_FONT + 1) + 8
 
 
 def _frame(whole: _Figure, static: StaticView, node: Node, ports: list[float]) -> None:
@@ -215,7 +226,7 @@ def _frame(whole: _Figure, static: StaticView, node: Node, ports: list[float]) -
     _write(whole.element, static.title(node), "title", TITLE_X, 17)
     # The note goes where no edge comes down through the header.
     note = static.number(node) or static.scene.boxes[node].note
-    start, needs = _title_end(static, node), text_width(note, 11) + 8
+    start, needs = _title_end(static, node), text_width(note, NOTE_FONT) + 8
     if start + needs < min([whole.width, *ports]):
         _write(whole.element, note, "note", start, 17)
     elif whole.width - needs - 10 > max([start, *ports]):
@@ -237,7 +248,7 @@ def _legends(static: StaticView) -> list[_Figure]:
     if shown is None or not shown.numbers:
         return []
     title = shown.legend
-    width, steps, element = max(200, text_width(title, 11)), 10, Element("g")
+    width, steps, element = max(200, text_width(title, NOTE_FONT)), 10, Element("g")
     _write(element, title, "note ink", 0, 11)
     top = 17
     if shown.bounds:

@@ -12,7 +12,7 @@ from nbviz.ir import Program, Var
 from nbviz.outline.names import main_types
 from nbviz.outline.nodes import Node
 from nbviz.outline.text import brief_shape, literal, plural, shorten, text_width
-from nbviz.scene.look import SPACING
+from nbviz.scene.look import LABEL_FONT, NOTE_FONT, SPACING
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
 
@@ -116,13 +116,13 @@ class BoxMaker:
 @lru_cache(maxsize=1024)
 def _group_box(name: str, note: str, is_repeat: bool, stubs: tuple[str, ...]) -> Box:
     label = shorten(name, 44)
-    title = text_width(label, 13) * 1.08 + (48 if is_repeat else 0)
-    return _box(label, note, "", (), stubs, max(title, text_width(note, 11)) + 34, 40)
+    title = text_width(label, LABEL_FONT) * 1.08 + (48 if is_repeat else 0)
+    return _box(label, note, "", (), stubs, max(title, text_width(note, NOTE_FONT)) + 34, 40)
 
 
 def _pill_box(name: str, note: str, stubs: tuple[str, ...]) -> Box:
     label = shorten(name, 32)
-    width = text_width(label, 13) + text_width(note, 11) + 40
+    width = text_width(label, LABEL_FONT) + text_width(note, NOTE_FONT) + 40
     return _box(label, note, "", (), stubs, width, SPACING["line"])
 
 
@@ -130,8 +130,8 @@ def _pill_box(name: str, note: str, stubs: tuple[str, ...]) -> Box:
 def _op_box(op_type: str, module: str, kind: str, rows: Rows, stubs: tuple[str, ...]) -> Box:
     label = shorten(op_type, 44)
     note = shorten(module, 28) if module.lower() != label.lower() else ""
-    needs = [text_width(a, 11) + text_width(b, 11, mono=True) + 32 for a, b in rows]
-    width = max([text_width(label, 13) + text_width(note, 11) + 44, *needs])
+    needs = [text_width(a, NOTE_FONT) + text_width(b, NOTE_FONT, mono=True) + 32 for a, b in rows]
+    width = max([text_width(label, LABEL_FONT) + text_width(note, NOTE_FONT) + 44, *needs])
     height = SPACING["line"] + (len(rows) * SPACING["row"] + 2 if rows else 0)
     return _box(label, note, kind, rows, stubs, width, height)
 
@@ -139,7 +139,7 @@ def _op_box(op_type: str, module: str, kind: str, rows: Rows, stubs: tuple[str, 
 def _box(
     label: str, note: str, kind: str, rows: Rows, stubs: tuple[str, ...], width: float, height: int
 ) -> Box:
-    sized = tuple((text, math.ceil(text_width(text, 11)) + 16) for text in stubs)
+    sized = tuple((text, math.ceil(text_width(text, NOTE_FONT)) + 16) for text in stubs)
     height = max(height, len(stubs) * SPACING["stub"])
     return Box(label, note, kind, rows, sized, _round_up(max(width, 120)), height)
 

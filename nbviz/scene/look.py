@@ -17,6 +17,11 @@ STATUS_TINT: float = _LOOK["statusTint"]
 SPACING: dict[str, int] = _LOOK["spacing"]
 """In pixels: between rows of boxes, above and around an open group's content, a weight's row,
 an op's title, a stub, and left of a group's title."""
+FONTS: dict[str, float] = _LOOK["fonts"]
+"""Sizes in pixels. In the viewer each is a CSS variable too, such as `--font-note`."""
+LABEL_FONT, NOTE_FONT, SHAPE_FONT, BADGE_FONT = map(
+    FONTS.__getitem__, ("label", "note", "shape", "badge")
+)
 FLOP_UNITS: tuple[str, ...] = tuple(_LOOK["units"]["flops"])
 
 

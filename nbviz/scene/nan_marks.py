@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from nbviz.analysis import NanFinding
+from nbviz.formatting import format_index
 from nbviz.ir import Var
 from nbviz.outline.nodes import Node
 from nbviz.outline.outline import Outline
 from nbviz.tensors import Summary
-from nbviz.tensors.formatting import format_index
 
 GRADIENT_NAN = "grad NaN"
 

@@ -1,10 +1,10 @@
 """Any array → `Summary` → text repr and HTML card."""
 
+from nbviz.formatting import format_bytes, format_count, format_number, format_shape
 from nbviz.tensors.adapters import is_tensor
 from nbviz.tensors.cards.card import card_html
 from nbviz.tensors.cards.view import ContainerView, TensorView
 from nbviz.tensors.containers import tensor_share
-from nbviz.tensors.formatting import format_bytes, format_count, format_number, format_shape
 from nbviz.tensors.stats.summary import Summary, summarize, summary_line
 from nbviz.tensors.stored import StoredArray
 

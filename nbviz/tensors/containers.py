@@ -9,9 +9,9 @@ from itertools import islice
 from numbers import Number
 from typing import Any
 
+from nbviz.formatting import shortened
 from nbviz.progress import Progress
 from nbviz.tensors.adapters import is_tensor, open_tensor, unboxed
-from nbviz.tensors.formatting import shortened
 from nbviz.tensors.stats.summary import Summary, summarize_source
 
 MAX_ITEMS = 5000

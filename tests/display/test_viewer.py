@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import nbviz
+from nbviz.bundles import bundle
 from nbviz.example import example_model
-from nbviz.render.markup import bundle
 from tests.display.viewing import DETAILS, documents, example, node, search
 from tests.programs import chain, transformer
 

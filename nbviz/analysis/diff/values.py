@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nbviz.errors import NbvizError
+from nbviz.formatting import digits_between, format_index
 from nbviz.ir import Var
 from nbviz.tensors import Summary, format_number, format_shape
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.dtypes import kind_of, widen
-from nbviz.tensors.formatting import digits_between, format_index
 from nbviz.tensors.layout import choose_layout
 from nbviz.tensors.source import Array, Box, Values, read
 

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from nbviz.tensors.cards import colors, markup
-from nbviz.tensors.cards.colors import ScaleOption
-from nbviz.tensors.cards.heatmap import heatmap
-from nbviz.tensors.cards.numbers import fits_as_numbers, number_table
-from nbviz.tensors.cards.painting import paint
-from nbviz.tensors.formatting import (
+from nbviz import markup
+from nbviz.formatting import (
     digits_between,
     format_bytes,
     format_count,
@@ -18,6 +14,11 @@ from nbviz.tensors.formatting import (
     format_number,
     format_shape,
 )
+from nbviz.tensors.cards import colors
+from nbviz.tensors.cards.colors import ScaleOption
+from nbviz.tensors.cards.heatmap import heatmap
+from nbviz.tensors.cards.numbers import fits_as_numbers, number_table
+from nbviz.tensors.cards.painting import paint
 from nbviz.tensors.source import Index
 from nbviz.tensors.stats.histogram import Histogram
 from nbviz.tensors.stats.summary import Summary, nonfinite_counts, statistics, typed_line

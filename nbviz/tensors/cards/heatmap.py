@@ -11,10 +11,11 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from nbviz.tensors.cards import colors, markup
+from nbviz import markup
+from nbviz.formatting import digits_between, format_number
+from nbviz.tensors.cards import colors
 from nbviz.tensors.cards.colors import Scale
 from nbviz.tensors.cards.painting import Painting
-from nbviz.tensors.formatting import digits_between, format_number
 from nbviz.tensors.layout import MAX_FACETS, Layout
 from nbviz.tensors.source import Array, Index
 

@@ -7,10 +7,11 @@ import math
 import numpy as np
 from PIL import Image
 
-from nbviz.tensors.cards import colors, markup
+from nbviz import markup
+from nbviz.formatting import format_index, format_number, format_shape
+from nbviz.tensors.cards import colors
 from nbviz.tensors.cards.heatmap import MAX_RINGS, circles, data_url, legend
 from nbviz.tensors.errors import TensorError
-from nbviz.tensors.formatting import format_index, format_number, format_shape
 from nbviz.tensors.layout import CHANNELS, Layout
 from nbviz.tensors.source import Array, Box, Index, Remote, Values, read
 from nbviz.tensors.stats.scan import Scan

@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from nbviz.tensors.cards import colors, markup
+from nbviz import markup
+from nbviz.formatting import digits_between, format_number, own_precision
+from nbviz.tensors.cards import colors
 from nbviz.tensors.cards.heatmap import axis_title, facet_label
 from nbviz.tensors.cards.painting import Painting
 from nbviz.tensors.dtypes import Kind
-from nbviz.tensors.formatting import digits_between, format_number, own_precision
 from nbviz.tensors.layout import Layout
 from nbviz.tensors.source import Array
 

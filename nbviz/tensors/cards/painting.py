@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nbviz.formatting import format_number, whole_if_exact
 from nbviz.tensors.cards import colors
 from nbviz.tensors.cards.colors import Scale, ScaleOption
-from nbviz.tensors.formatting import format_number, whole_if_exact
 from nbviz.tensors.source import Array
 from nbviz.tensors.stats.summary import Overview, Summary
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from nbviz.tensors.cards import markup
+from nbviz import markup
+from nbviz.formatting import format_bytes, format_count, format_shape, shortened
 from nbviz.tensors.cards.card import bars, problems
 from nbviz.tensors.containers import Contents
-from nbviz.tensors.formatting import format_bytes, format_count, format_shape, shortened
 from nbviz.tensors.stats.summary import Summary, statistics, summary_line, typed_line
 
 MAX_ROWS = 500

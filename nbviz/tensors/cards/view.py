@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from nbviz import markup
+from nbviz.formatting import format_number
 from nbviz.tensors.adapters import as_tensor, is_tensor, open_tensor
-from nbviz.tensors.cards import markup
 from nbviz.tensors.cards.card import card_body, problems
 from nbviz.tensors.cards.colors import ScaleOption
 from nbviz.tensors.cards.images import image_axes, images_html
@@ -23,7 +24,6 @@ from nbviz.tensors.containers import (
     tensor_share,
 )
 from nbviz.tensors.errors import TensorError, TensorIndexError, TensorKeyError
-from nbviz.tensors.formatting import format_number
 from nbviz.tensors.indexing import basic_parts, kept_axes
 from nbviz.tensors.source import Index, Source
 from nbviz.tensors.stats.summary import CELLS, Summary, summarize_source, typed_line

@@ -8,9 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nbviz import methods
-from nbviz.tensors.adapters import open_tensor
-from nbviz.tensors.dtypes import Kind
-from nbviz.tensors.formatting import (
+from nbviz.formatting import (
     digits_between,
     format_count,
     format_number,
@@ -18,6 +16,8 @@ from nbviz.tensors.formatting import (
     own_precision,
     whole_if_exact,
 )
+from nbviz.tensors.adapters import open_tensor
+from nbviz.tensors.dtypes import Kind
 from nbviz.tensors.layout import BAND, Layout, choose_layout
 from nbviz.tensors.source import Array, Index, Info, Remote, Source, TextForm, Values
 from nbviz.tensors.stats.histogram import Histogram, make_histogram

@@ -5,7 +5,7 @@ So: inline styles only, no text colour, translucent fills, and pictures as data 
 
 from html import escape
 
-from nbviz.tensors.formatting import shortened
+from nbviz.formatting import shortened
 
 MUTED = "opacity:.7"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12px"
