@@ -14,6 +14,7 @@ from nbviz.tensors.layout import Band, Layout
 from nbviz.tensors.source import Array, Index, Values, read
 from nbviz.tensors.stats.moments import Moments, widened
 from nbviz.tensors.stats.pooling import Extremes
+from nbviz.tensors.stats.sketch import Sketch, sketch_of
 
 SAMPLE = 1 << 14
 """Up to this many values make the histogram. All else is exact."""
@@ -25,11 +26,16 @@ _SPREAD = np.arange(1, SAMPLE + 1) * ((math.sqrt(5) - 1) / 2) % 1
 class Scan:
     """Counts, moments, a sample and the cells of the picture. Call with numpy's errors ignored."""
 
-    def __init__(self, values: Values, layout: Layout, limit: int | None = None) -> None:
+    def __init__(
+        self, values: Values, layout: Layout, limit: int | None = None, *, sketches: bool = False
+    ) -> None:
         self.kind: Kind | None = None
         self.seen = self.nan = self.posinf = self.neginf = self.zeros = self.masked = 0
         self.first_nonfinite: Index | None = None
         self.first_nan: Index | None = None
+        self.argmin: Index | None = None
+        self.argmax: Index | None = None
+        self.sketch: Sketch | None = None
         self.moments = Moments()
         self.extremes = Extremes(layout)
         self._layout = layout
@@ -37,10 +43,14 @@ class Scan:
         self._total = math.prod(layout.sizes)
         if limit is not None:
             self._total = sum(math.prod(band.extent) for band in layout.bands(limit))
+        if sketches and _is_row_major(layout):
+            self.sketch = Sketch(layout.shape)
         with Progress("Reading a tensor", self._total) as progress:
             for band in layout.bands(limit):
                 self._add(band, read(values, band.box))
                 progress.advance(math.prod(band.extent))
+        if sketches and self.sketch is None:
+            self.sketch = sketch_of(values)
 
     def sorted_sample(self) -> Array:
         """All finite values of a small tensor, or a sample of those of a large one."""
@@ -63,6 +73,10 @@ class Scan:
         flat = values.reshape(-1) if mask is None else values[~mask]
         wide = widened(flat)  # First: this slow step hides the wait for memory.
         low, high = self.extremes.add(band, values, mask)
+        if self.sketch is not None and mask is None and self.kind != "complex":
+            self.sketch.add(flat, low, high)
+        else:
+            self.sketch = None
         self._sample(flat)
         self.seen += values.size
         self.masked += values.size - flat.size
@@ -71,9 +85,25 @@ class Scan:
             if flat.size:
                 wide, low, high = widened(flat), flat.min().item(), flat.max().item()
         if flat.size:
+            is_whole = flat.size == values.size
+            if low < self.moments.low:
+                at = flat.argmin() if is_whole else _first_of(values, mask, low)
+                self.argmin = self._index(band, int(at))
+            if high > self.moments.high:
+                at = flat.argmax() if is_whole else _first_of(values, mask, high)
+                self.argmax = self._index(band, int(at))
             self.moments.add(flat, wide, low, high)
             if low <= 0 <= high:
                 self.zeros += int(np.count_nonzero(flat == 0))
+
+    def _index(self, band: Band, at: int) -> Index:
+        """From a place in the band, as it was read, to a place in the tensor."""
+        index = list(self._layout.order)
+        for axis in reversed(self._layout.order):
+            part = band.box[axis]
+            at, inside = divmod(at, part.stop - part.start)
+            index[axis] = part.start + inside
+        return tuple(index)
 
     def _sample(self, flat: Array) -> None:
         if self._total > SAMPLE:
@@ -115,6 +145,15 @@ class Scan:
         inside = np.unravel_index(found.argmax(), found.shape)
         first = tuple(start + int(place) for start, place in zip(corner, inside, strict=True))
         return min(first, known or first)
+
+
+def _is_row_major(layout: Layout) -> bool:
+    drawn = [axis for group in layout.groups for axis in group]
+    return drawn == sorted(drawn)
+
+
+def _first_of(values: Array, mask: Array | None, value: float) -> int:
+    return int((values == value if mask is None else (values == value) & ~mask).argmax())
 
 
 def _is_nonfinite(values: Array) -> Array:

@@ -23,6 +23,7 @@ from nbviz.tensors.source import Array, Index, Info, Remote, Source, TextForm, V
 from nbviz.tensors.stats.histogram import Histogram, make_histogram
 from nbviz.tensors.stats.outliers import median_magnitude, without_fills
 from nbviz.tensors.stats.scan import Scan
+from nbviz.tensors.stats.sketch import Sketch
 from nbviz.tensors.text import Excerpt, PrintOptions, excerpt_size, format_text, take_excerpt
 
 HUGE = 1 << 30
@@ -50,8 +51,18 @@ class Overview:
 class Summary:
     """Statistics of a tensor. It holds no reference to the tensor.
 
-    `min`, `max`, `mean` and `std` (population) are over finite values, and `None` if there are
-    none. For complex numbers they are over magnitudes.
+    Attributes:
+        min: Like `max`, `mean` and `std` (population), over finite values, and `None` if there
+            are none. For complex numbers they are over magnitudes.
+        argmin: The index of an element that is `min`, as `argmax` is of one that is `max`.
+        finite: A count of values, as are `nan`, `posinf`, `neginf`, `zeros` and `masked`.
+        first_nan: The index of the first NaN, as `first_nonfinite` is of the first NaN or inf.
+        shape: Of the tensor, as is `dtype`.
+
+    Example:
+        >>> summary = nbviz.trace(torch.neg, torch.arange(4.0)).fetches[0].summary
+        >>> summary.min, summary.argmin
+        (-3.0, (3,))
     """
 
     info: Info
@@ -71,12 +82,16 @@ class Summary:
     masked: int = 0
     first_nonfinite: Index | None = None
     first_nan: Index | None = None
+    argmin: Index | None = None
+    argmax: Index | None = None
     partial: bool = False
     """Whether the tensor is so large that only `count` of its values were read."""
     histogram: Histogram | None = None
     overview: Overview | None = field(default=None, compare=False)
     excerpt: Excerpt | None = field(default=None, compare=False)
     own_text: str | None = None
+    sketch: Sketch | None = field(default=None, compare=False)
+    """For comparing it with another. A sparse tensor has none, nor one that was read in part."""
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -119,11 +134,16 @@ class Summary:
 
 def summarize(x: object, *, exact: bool = True) -> Summary:
     """Read a numpy, torch, paddle or jax array once. `exact=False` samples a huge one."""
-    return summarize_source(open_tensor(x), exact=exact)
+    return summarize_source(open_tensor(x), exact=exact, sketches=True)
 
 
 def summarize_source(
-    source: Source, *, exact: bool = True, cells: int = CELLS, facets: Index | None = None
+    source: Source,
+    *,
+    exact: bool = True,
+    cells: int = CELLS,
+    facets: Index | None = None,
+    sketches: bool = False,
 ) -> Summary:
     summary = Summary(source.info, source.form)
     values, scattered = source.values, source.scattered
@@ -150,7 +170,8 @@ def summarize_source(
     summary.partial = size > HUGE and not exact
     layout = choose_layout(values.shape, cells, None if scattered else facets)
     with np.errstate(all="ignore"):
-        scan = Scan(values, layout, PARTIAL_SIZE if summary.partial else None)
+        sketches = sketches and not summary.partial and scattered is None and copies == 1
+        scan = Scan(values, layout, PARTIAL_SIZE if summary.partial else None, sketches=sketches)
         sample, moments = scan.sorted_sample(), scan.moments
         summary.typical = median_magnitude(sample[without_fills(sample)])
         if moments.low < moments.high and scan.kind != "bool":
@@ -164,12 +185,13 @@ def summarize_source(
         summary.mean, summary.std = moments.mean_and_std()
     summary.kind, summary.finite, summary.zeros = scan.kind, moments.count, scan.zeros + unlisted
     summary.nan, summary.posinf, summary.neginf = scan.nan, scan.posinf, scan.neginf
-    summary.masked = scan.masked
+    summary.masked, summary.sketch = scan.masked, scan.sketch
     if copies > 1:
         for name in ("finite", "zeros", "nan", "posinf", "neginf"):
             setattr(summary, name, getattr(summary, name) * copies)
     if scattered is None:
         summary.first_nonfinite, summary.first_nan = scan.first_nonfinite, scan.first_nan
+        summary.argmin, summary.argmax = scan.argmin, scan.argmax
     elif scattered.locate is not None:
         summary.first_nonfinite = scan.first_nonfinite and scattered.locate(scan.first_nonfinite)
         summary.first_nan = scan.first_nan and scattered.locate(scan.first_nan)
