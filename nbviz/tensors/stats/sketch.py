@@ -54,9 +54,9 @@ class Sketch:
     def buckets(self) -> Array:
         """The values times fixed random signs, summed by position. A reshape leaves it alone."""
         if self.elements is not None:
-            self._seen = 0
+            self._seen, flat = 0, self.elements.ravel()
             with np.errstate(all="ignore"):
-                self._project(flat := self.elements.ravel(), *extremes(flat))
+                self._project(flat, *extremes(flat))
         assert self._buckets is not None
         return self._buckets
 
