@@ -1,24 +1,34 @@
-/** Cards and texts as `nbviz/scene/chunks.py` stores them. */
+/** Answers that `nbviz/scene/chunks.py` made ahead. A chunk is unzipped when first needed. */
 
-import { html } from "./dom";
-import { unzip } from "./zipped";
+import { readFrame } from "./frames";
+import { gunzip } from "./zipped";
 
-export type Place = [chunk: number, position: number];
+type Place = [chunk: number, position: number];
 
 export class Chunks {
   private zipped?: string[];
-  private readonly unpacked = new Map<number, Promise<unknown[]>>();
+  private places?: Promise<Map<string, Place>>;
+  private readonly unzipped: Promise<unknown[]>[] = [];
 
-  /** `packed` gives the chunks, with a space between them. */
+  /** `packed` gives the list of each chunk's requests, and the chunks, with spaces between. */
   constructor(private readonly packed: () => string) {}
 
-  /** A place in the page that shows the item as soon as it is unpacked. */
-  show<Item>([chunk, position]: Place, draw: (item: Item) => Node): HTMLElement {
+  /** The reply to a request, or `undefined` if the page has none. */
+  async find(request: object): Promise<unknown> {
+    this.places ??= this.chunk(0).then((lists) => {
+      const placed = (keys: string[], chunk: number) =>
+        keys.map((key, position): [string, Place] => [key, [chunk + 1, position]]);
+      return new Map((lists as string[][]).flatMap(placed));
+    });
+    const place = (await this.places).get(JSON.stringify(request, Object.keys(request).sort()));
+    return place && (await this.chunk(place[0]))[place[1]];
+  }
+
+  private chunk(number: number): Promise<unknown[]> {
     this.zipped ??= this.packed().split(" ");
-    const items = this.unpacked.get(chunk) ?? unzip<unknown[]>(this.zipped[chunk]);
-    this.unpacked.set(chunk, items);
-    const element = html("div");
-    items.then((all) => element.append(draw(all[position] as Item)));
-    return element;
+    this.unzipped[number] ??= gunzip(this.zipped[number])
+      .arrayBuffer()
+      .then((frame) => readFrame(new Uint8Array(frame)));
+    return this.unzipped[number];
   }
 }

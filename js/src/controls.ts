@@ -1,14 +1,12 @@
 import type { Camera, Point } from "./camera";
 import type { Format } from "./export";
 import type { Graph, Target } from "./graph";
-import type { Link } from "./models";
 import type { Overlay } from "./scene";
 import type { Direction, Trace } from "./trace";
 
 /** What the parts of the viewer may know of it and ask of it. */
 export interface Controls {
   readonly graph: Graph;
-  readonly link: Link | undefined;
   readonly overlay: Overlay | undefined;
   /** Select a target, opening the groups around it and bringing it into view. */
   go(target: Target): void;

@@ -130,7 +130,7 @@ export class Details {
       list("Outputs", flatten(op.outputs), "consumer"),
       ...totals,
       isOwn && !isGroup && section("Cost", false, () => [facts(costs(node.totals))]),
-      section("As text", false, () => [textView(graph.scene, index, controls.link)]),
+      section("As text", false, () => [textView(graph.scene, index)]),
     ];
   }
 

@@ -2,7 +2,7 @@
  * The host: a custom element that replaces its picture with a viewer. Its attributes:
  *
  * - `data-scene`, the gzipped document in base64, and `data-view`, the view as JSON
- * - `data-chunks`, the chunks of cards and texts, each packed as the document is
+ * - `data-chunks`, the answers that were made ahead, as frames that are packed as the document is
  * - `data-height`, a CSS length
  * - `data-page`, if it fills the page and may take the wheel
  * - `data-widget`, the key of its widget's model
@@ -14,37 +14,25 @@ import { followAddress } from "./address";
 import { Chunks } from "./chunks";
 import { html, svg } from "./dom";
 import { hearPage } from "./keys";
-import { LINK_ADDED, type Link, linkOf } from "./models";
+import { LINK_ADDED, type Link, linkOf, reportClearing } from "./models";
+import { Answers } from "./remote";
 import { unpack, type View } from "./scene";
+import { followTheme } from "./theme";
 import { Viewer } from "./viewer";
 
 declare const STYLES: string;
 
 const PREFERRED_WIDTH = 1000;
-const DARK_SYSTEM = "(prefers-color-scheme: dark)";
 
-function isDarkPage(): boolean {
-  const { jpThemeLight, vscodeThemeKind } = document.body.dataset;
-  if (jpThemeLight) return jpThemeLight === "false";
-  if (vscodeThemeKind) return !vscodeThemeKind.includes("light");
-  return matchMedia(DARK_SYSTEM).matches;
-}
-
-function followTheme(viewer: Viewer, signal: AbortSignal): void {
-  const apply = () => viewer.element.classList.toggle("dark", isDarkPage());
-  const observer = new MutationObserver(apply);
-  observer.observe(document.body, {
-    attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind"],
-  });
-  signal.addEventListener("abort", () => observer.disconnect());
-  matchMedia(DARK_SYSTEM).addEventListener("change", apply, { signal });
-  apply();
-}
-
-function followWidget(viewer: Viewer, signal: AbortSignal, shown: { link?: Link }): void {
+function followWidget(
+  viewer: Viewer,
+  find: () => Link | undefined,
+  signal: AbortSignal,
+  shown: { link?: Link },
+): void {
   let watched: Link | undefined;
   const attach = () => {
-    const { link } = viewer;
+    const link = find();
     if (!link || link === watched) return;
     watched = link;
     link.watch((isPointing) => {
@@ -56,17 +44,9 @@ function followWidget(viewer: Viewer, signal: AbortSignal, shown: { link?: Link 
     if (link !== shown.link) viewer.show(link.view());
     shown.link = link;
   };
-  viewer.onChange = (view) => viewer.link?.push(view);
+  viewer.onChange = (view) => find()?.push(view);
   window.addEventListener(LINK_ADDED, attach, { signal });
   attach();
-}
-
-/** The kernel is not told when the user clears a cell's outputs. */
-function reportClearing(element: Element, key: string, output: string, signal: AbortSignal) {
-  const area = element.closest(".jp-OutputArea");
-  if (!area?.matches(".jp-Cell-outputArea")) return;
-  const report = () => area.isConnected && linkOf(area, key)?.release?.(output);
-  signal.addEventListener("abort", () => setTimeout(report));
 }
 
 class GraphElement extends HTMLElement {
@@ -75,6 +55,7 @@ class GraphElement extends HTMLElement {
   private connection?: AbortController;
   /** The link whose view has been taken over. */
   private readonly shown: { link?: Link } = {};
+  private readonly findLink = () => linkOf(this, this.dataset.widget ?? "");
 
   async connectedCallback(): Promise<void> {
     this.connection = new AbortController();
@@ -86,10 +67,10 @@ class GraphElement extends HTMLElement {
     const observer = new ResizeObserver(() => viewer.resized());
     observer.observe(viewer.camera.surface);
     signal.addEventListener("abort", () => observer.disconnect());
-    followTheme(viewer, signal);
+    followTheme(viewer.element, signal);
     const { widget, output, anchor } = this.dataset;
     if ("page" in this.dataset) hearPage(viewer, signal);
-    if (widget) followWidget(viewer, signal, this.shown);
+    if (widget) followWidget(viewer, this.findLink, signal, this.shown);
     if (widget && output) reportClearing(this, widget, output, signal);
     // A page inside a frame, as in JupyterLab's HTML viewer, has no address of its own.
     if (anchor && /^(file|https?):$/.test(location.protocol))
@@ -106,13 +87,11 @@ class GraphElement extends HTMLElement {
   }
 
   private async start(): Promise<Viewer> {
-    const scene = await unpack(
-      this.dataset.scene ?? "",
-      new Chunks(() => this.dataset.chunks ?? ""),
-    );
+    const chunks = new Chunks(() => this.dataset.chunks ?? "");
+    const answers = new Answers(chunks, this.findLink);
+    const scene = await unpack(this.dataset.scene ?? "", answers);
     const viewer = new Viewer(scene, "page" in this.dataset);
     viewer.element.style.height = this.dataset.height ?? "";
-    viewer.findLink = () => linkOf(this, this.dataset.widget ?? "");
     // The viewer has no width of its own. This asks a parent that fits its content, such as an
     // HBox, for one, and like an image it gives way where there is less.
     const strut = svg("svg", { width: PREFERRED_WIDTH, height: 0, "aria-hidden": "true" });

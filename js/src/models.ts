@@ -1,17 +1,14 @@
 /** How a viewer, which arrives as plain HTML, finds its widget's model on the page. */
 
+import type { Asker } from "./requests";
 import type { View } from "./scene";
 
-export interface Link {
+export interface Link extends Asker {
   view(): View;
   /** Tell Python what the user did. */
   push(view: View): void;
   /** Hear what Python did, until the signal aborts. `isPointing` if it has set the selection. */
   watch(listener: (isPointing: boolean) => void, signal: AbortSignal): void;
-  /** Rejects when Python has an error to report; stays pending while the kernel is busy. */
-  ask<Reply>(request: object): Promise<Reply>;
-  /** Whether every request ends in a reply or an error, however long it takes. */
-  alwaysAnswers?: true;
   /** False for good once the kernel is gone, or the widget closed. */
   isLive?(): boolean;
   /** The id of the kernel, where the page tells. */
@@ -36,4 +33,12 @@ export function linkOf(element: Element, key: string): Link | undefined {
   const kernel = element.closest(`[${KERNEL_ATTRIBUTE}]`)?.getAttribute(KERNEL_ATTRIBUTE);
   const isForeign = link?.kernel && typeof kernel === "string" && kernel !== link.kernel;
   return isForeign || link?.isLive?.() === false ? undefined : link;
+}
+
+/** The kernel is not told when the user clears a cell's outputs. */
+export function reportClearing(element: Element, key: string, output: string, signal: AbortSignal) {
+  const area = element.closest(".jp-OutputArea");
+  if (!area?.matches(".jp-Cell-outputArea")) return;
+  const report = () => area.isConnected && linkOf(area, key)?.release?.(output);
+  signal.addEventListener("abort", () => setTimeout(report));
 }

@@ -1,7 +1,7 @@
 /** The document that `nbviz/scene/document.py` writes. Numbers are positions in its lists. */
 
-import type { Chunks, Place } from "./chunks";
-import { unzip } from "./zipped";
+import type { Answers } from "./remote";
+import { gunzip } from "./zipped";
 
 export const BORDER = -1;
 
@@ -99,19 +99,6 @@ export interface Op {
   problem?: string;
   forward?: string;
   change?: Change;
-  text?: Place;
-}
-
-export interface Texts {
-  plain: string;
-  /** With details, if that differs. */
-  detailed?: string;
-}
-
-/** HTML. */
-export interface Cards {
-  card?: string;
-  gradCard?: string;
 }
 
 export interface Value {
@@ -124,8 +111,7 @@ export interface Value {
   literal?: string;
   line?: string;
   gradLine?: string;
-  /** `null` if they were left out to save space. */
-  cards?: Place | null;
+  hasCards?: true;
   alarm?: true;
   gradAlarm?: true;
   /** The value that this one is, seen from the other side of a call. */
@@ -149,9 +135,8 @@ export interface Scene {
   layouts: Layout[];
   ops: Op[];
   values: Value[];
-  text: Place | null;
-  /** Holds the `Cards` and the `Texts`. */
-  chunks: Chunks;
+  /** Gives all else. */
+  answers: Answers;
 }
 
 export interface View {
@@ -178,8 +163,8 @@ function records({ shared, columns }: Table): object[] {
   return made;
 }
 
-export async function unpack(base64: string, chunks: Chunks): Promise<Scene> {
-  const { nodes, ops, values, ...rest } = await unzip<Record<string, Table>>(base64);
+export async function unpack(base64: string, answers: Answers): Promise<Scene> {
+  const { nodes, ops, values, ...rest }: Record<string, Table> = await gunzip(base64).json();
   const tables = { nodes: records(nodes), ops: records(ops), values: records(values) };
-  return { ...rest, ...tables, chunks } as Scene;
+  return { ...rest, ...tables, answers } as Scene;
 }

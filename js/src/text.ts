@@ -1,8 +1,7 @@
 import { button, html } from "./dom";
 import type { Graph, Target } from "./graph";
-import type { Link } from "./models";
-import { fromKernel } from "./remote";
-import type { Scene, Texts } from "./scene";
+import type { Texts } from "./requests";
+import type { Scene } from "./scene";
 
 const LINES_PER_CHUNK = 400;
 /** The text of a program lists its ops in the order of `Scene.ops`. */
@@ -16,10 +15,7 @@ export class TextPane {
   );
   private text?: SwitchedText;
 
-  constructor(
-    private readonly graph: Graph,
-    private readonly link: () => Link | undefined,
-  ) {}
+  constructor(private readonly graph: Graph) {}
 
   /** Scroll to an op, or to the first of a group. With no text of it, give way to the picture. */
   goTo(target: Target): void {
@@ -39,27 +35,18 @@ export class TextPane {
       if (!this.element.hidden) this.text = text;
       return text.element;
     };
-    this.element.replaceChildren(
-      ...(isOn ? [load(this.graph.scene, null, this.link(), draw)] : []),
-    );
+    this.element.replaceChildren(...(isOn ? [load(this.graph.scene, null, draw)] : []));
   }
 }
 
 /** `to_string` of an op. */
-export function textView(scene: Scene, op: number, link: Link | undefined): HTMLElement {
-  return load(scene, op, link, (texts) => new SwitchedText(texts).element);
+export function textView(scene: Scene, op: number): HTMLElement {
+  return load(scene, op, (texts) => new SwitchedText(texts).element);
 }
 
-function load(
-  scene: Scene,
-  op: number | null,
-  link: Link | undefined,
-  draw: (texts: Texts) => Node,
-): HTMLElement {
-  const stored = (op === null ? scene : scene.ops[op]).text;
-  if (stored) return scene.chunks.show(stored, draw);
+function load(scene: Scene, op: number | null, draw: (texts: Texts) => Node): HTMLElement {
   const advice = "The text was left out to keep this page small. Call to_string(False) in Python.";
-  return fromKernel(link, { kind: "text", op }, advice, draw);
+  return scene.answers.show("text", { op }, advice, draw);
 }
 
 /** A text with its details switch. */

@@ -4,8 +4,8 @@ import type { Controls } from "./controls";
 import { button, type Child, html } from "./dom";
 import type { Target } from "./graph";
 import { fold, muted, paged, section } from "./panel";
-import { fromKernel } from "./remote";
-import type { Cards, Value } from "./scene";
+import type { Cards } from "./requests";
+import type { Value } from "./scene";
 
 const MOST_LINKS = 4;
 const MOST_OPEN_CARDS = 6;
@@ -95,14 +95,12 @@ export function content(controls: Controls, index: number, open: Opened): Child[
   return [
     value.literal !== undefined && html("div", { class: "mono" }, value.literal),
     value.absent && html("div", { class: "absent" }, value.absent),
-    value.cards !== undefined && fold([line], () => [cards(controls, index, draw)], open),
+    value.hasCards && fold([line], () => [cards(controls, index, draw)], open),
   ];
 }
 
-function cards({ graph, link }: Controls, index: number, draw: (found: Cards) => Node): Node {
-  const value = graph.scene.values[index];
-  if (value.cards) return graph.scene.chunks.show(value.cards, draw);
-  return fromKernel(link, { kind: "cards", value: index }, LEFT_OUT, draw);
+function cards({ graph }: Controls, index: number, draw: (found: Cards) => Node): Node {
+  return graph.scene.answers.show("cards", { value: index }, LEFT_OUT, draw);
 }
 
 /** Cards are nbviz's own markup, in which Python has escaped every name. */

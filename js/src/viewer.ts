@@ -11,7 +11,6 @@ import { Graph, ROOT, type Target } from "./graph";
 import { listen } from "./input";
 import { listenToKeys } from "./keys";
 import { Minimap } from "./minimap";
-import type { Link } from "./models";
 import { animateFrom } from "./motion";
 import { exportedLegend, OverlayPicker } from "./overlay";
 import type { Overlay, Scene, View } from "./scene";
@@ -31,8 +30,6 @@ export class Viewer implements Commands {
   readonly details = new Details(this);
   selected?: Target;
   traced?: Trace;
-  /** Looked up each time, because a kernel comes and goes. */
-  findLink?: () => Link | undefined;
   /** Called when the user has changed the view. */
   onChange?: (view: View) => void;
   private readonly geometry: Geometry;
@@ -58,7 +55,7 @@ export class Viewer implements Commands {
     this.camera = new Camera(surface, bounds, () => this.cameraMoved(), ownsWheel);
     this.minimap = new Minimap(this.geometry, this.camera);
     this.search = new Search(this.graph, (target) => this.goToHit(target));
-    this.text = new TextPane(this.graph, () => this.link);
+    this.text = new TextPane(this.graph);
     this.picker = new OverlayPicker(
       scene,
       () => this.change({}),
@@ -103,10 +100,6 @@ export class Viewer implements Commands {
     // JupyterLab would move the focus to the cell on a click.
     for (const type of ["mousedown", "dblclick"])
       this.element.addEventListener(type, (event) => event.stopPropagation());
-  }
-
-  get link(): Link | undefined {
-    return this.findLink?.();
   }
 
   get overlay(): Overlay | undefined {

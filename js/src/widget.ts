@@ -1,22 +1,24 @@
 /** The anywidget module. It is sent with every widget, so it holds no viewer and no scene. */
 
+import { readFrame } from "./frames";
 import { LINK_ADDED, type Link, links } from "./models";
 
 interface Model {
   get<T>(name: string): T;
   set(name: string, value: unknown): void;
   save_changes(): void;
-  on(event: string, listener: (message: Answer) => void): void;
-  off(event: string, listener: (message: Answer) => void): void;
+  on(event: string, listener: Listener): void;
+  off(event: string, listener: Listener): void;
   send(content: object): void;
   /** Only JupyterLab's has a `kernel`, which is null in a notebook without one. */
   widget_manager: { kernel?: { id: string; hasComm?(id: string): boolean } | null };
 }
 
-interface Answer {
-  id: number;
-  reply: never;
-  error?: string;
+type Listener = (message: Message, buffers: DataView[]) => void;
+
+interface Message {
+  /** Of the request whose answer is in the buffer. */
+  id?: number;
   /** Python asks whether this output, whose cell was deleted, has come back. */
   deleted?: string;
 }
@@ -31,8 +33,7 @@ function connect(model: Model): Link & Required<Pick<Link, "isLive" | "release">
     kernel: kernel?.id,
     isLive: () => kernel !== null && (kernel?.hasComm?.(model.get("_key")) ?? true),
     release(output) {
-      if (!document.querySelector(`[data-output="${output}"]`))
-        model.send({ kind: "removed", output });
+      if (!document.querySelector(`[data-output="${output}"]`)) model.send({ removed: output });
     },
     view: () => ({
       selected: model.get("selected"),
@@ -58,18 +59,19 @@ function connect(model: Model): Link & Required<Pick<Link, "isLive" | "release">
       }
     },
     ask: (request) =>
-      new Promise((resolve, reject) => {
+      new Promise<DataView>((resolve) => {
         // Random, as several browser tabs may share the kernel.
         const id = Math.random();
-        const hear = (answer: Answer) => {
-          if (answer.id !== id) return;
+        const hear: Listener = (message, buffers) => {
+          if (message.id !== id) return;
           model.off("msg:custom", hear);
-          if (answer.error) reject(new Error(answer.error));
-          else resolve(answer.reply);
+          resolve(buffers[0]);
         };
         model.on("msg:custom", hear);
-        model.send({ ...request, id });
-      }),
+        model.send({ id, request });
+      }).then(({ buffer, byteOffset, byteLength }) =>
+        readFrame(new Uint8Array(buffer, byteOffset, byteLength)),
+      ),
   };
 }
 
@@ -88,7 +90,7 @@ export default {
     const link = connect(model);
     if (!link.isLive()) return;
     link
-      .ask<string>({ kind: "html" })
+      .ask<string>({ kind: "page" })
       .then((page) => el.replaceChildren(document.createRange().createContextualFragment(page)))
       .catch((error: Error) => el.replaceChildren(error.message));
     // A container's model outlives its output, and keeps the elements that it had.

@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
 import traitlets
 
-from nbviz.bundles import bundle
-from nbviz.errors import NbvizError
+from nbviz.hosts.link import Link
 from nbviz.hosts.options import Options
 from nbviz.hosts.outputs import outputs
-from nbviz.hosts.registry import LooseWidget
 from nbviz.ir import Program
+from nbviz.protocol import Request
 from nbviz.render import markup
 from nbviz.render.saving import page_path, write_atomically
 from nbviz.render.sources import drawable
 from nbviz.scene import Scene, View
-from nbviz.scene.answers import answer
+from nbviz.scene.answers import Answers
 from nbviz.scene.overlays import overlay
 
 
-class GraphWidget(LooseWidget):
+class GraphWidget(Link):
     """An interactive graph. Its output is plain HTML, which keeps working without the kernel.
 
     `options` are `title`, `height`, `values`, `selected`, `expanded` or `depth`, `focus`,
     `color_by` and `card_budget`.
     """
-
-    _esm = traitlets.Unicode(bundle("widget.js")).tag(sync=True)
-    _key = traitlets.Unicode().tag(sync=True)
 
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     """The id of the selected op."""
@@ -47,14 +42,11 @@ class GraphWidget(LooseWidget):
     def __init__(self, source: object, **options: Any) -> None:
         self._options = given = Options.checked(options)
         self._scene = Scene(drawable(source, values=bool(given.values)), title=given.title)
+        self._answers = Answers(self._scene)
         self._own_numbers = given.color_by
-        view, key = given.view(self._scene), uuid.uuid4().hex
+        view = given.view(self._scene)
         self._opened_at_first = set(view.expanded)
-        # With the comm's id as the key, the viewer can tell whether the kernel still has it.
-        super().__init__(
-            model_id=key, _key=key, _colouring=view.colouring(self._scene), **vars(view)
-        )
-        self.on_msg(type(self)._answer)
+        super().__init__(_colouring=view.colouring(self._scene), **vars(view))
         outputs()  # Which must be listening before a container of this widget is displayed.
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -150,21 +142,7 @@ class GraphWidget(LooseWidget):
             self.expanded, self.focus = view.expanded, view.focus
             self._times_selected += 1
 
-    def _answer(self, request: dict[str, Any], _buffers: object) -> None:
-        """Send the viewer something that its page left out."""
-        match request:
-            case {"kind": "removed", "output": str(output)}:
-                if kernel_outputs := outputs():
-                    kernel_outputs.remove(output)
-                return
-        try:
-            is_page = request.get("kind") == "html"
-            reply = self._output_html() if is_page else answer(self._scene, request)
-            self.send({"id": request.get("id"), "reply": reply})
-        except Exception as error:
-            # Without an answer, the viewer could only guess that the kernel is busy.
-            is_ours = isinstance(error, NbvizError)
-            message = str(error) if is_ours else f"{type(error).__name__}: {error}"
-            self.send({"id": request.get("id"), "error": message})
-            if not is_ours:
-                raise  # ipywidgets logs the traceback.
+    def _answer(self, request: Request) -> object:
+        if request.get("kind") == "page":  # For a view of the widget, as in a container.
+            return self._output_html()
+        return self._answers(request)

@@ -92,7 +92,7 @@ def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Ma
     state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}
     data["view"] = orjson.dumps({**state, "colouring": view.colouring(scene)}).decode()
     data["scene"] = _packed(document)
-    data["chunks"] = Markup(" ").join(_packed(orjson.dumps(chunk)) for chunk in chunks.filled)
+    data["chunks"] = Markup(" ").join(map(_packed, chunks.frames()))
     pictured = (
         view
         if len(view.expanded) <= MOST_OPEN_IN_PICTURE

@@ -1,24 +1,33 @@
-"""Supply a viewer with what its page left out."""
+"""Answer a viewer's requests on demand. `js/src/requests.ts` has their types."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
 
 from nbviz.errors import NbvizError
+from nbviz.ir import Var
+from nbviz.protocol import Request
 from nbviz.scene.details import describe_cards
 from nbviz.scene.document import list_values
 from nbviz.scene.scene import Scene
 from nbviz.scene.texts import texts
 
 
-def answer(scene: Scene, request: Mapping[str, Any]) -> object:
-    values, ops = list_values(scene), scene.program.ops
-    match request:
-        case {"kind": "cards", "value": int(number)} if 0 <= number < len(values):
-            return describe_cards(values[number])
-        case {"kind": "text", "op": None}:
-            return texts([scene.program])[0]
-        case {"kind": "text", "op": int(number)} if 0 <= number < len(ops):
-            return texts([ops[number]])[0]
-    raise NbvizError(f"{scene.title} has nothing for the request {dict(request)!r}")
+class Answers:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+
+    def __call__(self, request: Request) -> object:
+        program = self._scene.program
+        match request:
+            case {"kind": "cards", "value": int(at)} if 0 <= at < len(self._values):
+                return describe_cards(self._values[at])
+            case {"kind": "text", "op": None}:
+                return texts([program])[0]
+            case {"kind": "text", "op": int(at)} if 0 <= at < len(program.ops):
+                return texts([program.ops[at]])[0]
+        raise NbvizError(f"{self._scene.title} has nothing for the request {dict(request)!r}")
+
+    @cached_property
+    def _values(self) -> list[Var]:
+        return list_values(self._scene)

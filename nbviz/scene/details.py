@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from nbviz.ir import Block, Dim, Op, Var
 from nbviz.outline.text import brief_shape, literal
 from nbviz.runs.redaction import Redacted
-from nbviz.scene.chunks import Chunks, Place
+from nbviz.scene.chunks import Chunks
 from nbviz.scene.scene import Scene
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.tensors import Summary, card_html, format_shape, summary_line
@@ -20,7 +18,7 @@ MOST_ELEMENTS_READ = 500_000_000
 """Drawing a graph summarises stored weights up to this total; the kernel reads more on demand."""
 
 
-def op_table(scene: Scene, texts: list[Place] | None) -> Json:
+def op_table(scene: Scene) -> Json:
     ops = scene.program.ops
     modules = scene.program.scope_types
     unusual = [op if op.problem or op.forward or op in scene.changes else None for op in ops]
@@ -34,7 +32,6 @@ def op_table(scene: Scene, texts: list[Place] | None) -> Json:
         inputs=[[*op.inputs.items()] for op in ops],
         outputs=[[*op.outputs.items()] for op in ops],
         attrs=[_attributes(op) if op.attrs else None for op in ops],
-        text=texts or [],
     )
 
 
@@ -91,24 +88,22 @@ def value_table(scene: Scene, values: list[Var], card_budget: int, chunks: Chunk
     )
 
 
-def _contents(
-    scene: Scene, values: Iterable[Var], card_budget: int, chunks: Chunks
-) -> dict[Var, Json]:
+def _contents(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
     unread = MOST_ELEMENTS_READ
-    summarized = []
-    for var in values:
+    summarized = {}
+    for at, var in enumerate(values):
         if var.read is None and not var.is_measured:
             continue
         if (text := literal(var)) is not None:
             described[var] = {"literal": text}
         elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
-            described[var] = {"cards": None}
+            described[var] = {"hasCards": True}
         else:
             unread -= 0 if var.is_summarized else var.size or 0
             described[var] = _statistics(var) | _alarms(var, nan_matters=scene.nan is not None)
             if var.is_measured:
-                summarized.append(var)
+                summarized[var] = at
     # Values with NaN or inf are the ones that get opened, so they come first.
     found = (scene.nan.var, scene.nan.inf_var) if scene.nan else ()
 
@@ -116,11 +111,12 @@ def _contents(
         return var in found, "alarm" in described[var], "gradAlarm" in described[var]
 
     for var in sorted(summarized, key=urgency, reverse=True):
-        described[var]["cards"] = None
+        described[var]["hasCards"] = True
         if card_budget > 0:
             cards = _cards(var)
-            card_budget -= max(SMALLEST_CARD, sum(map(len, cards.values())))
-            described[var]["cards"] = chunks.put(cards)
+            size = sum(map(len, cards.values()))
+            card_budget -= max(SMALLEST_CARD, size)
+            chunks.put({"kind": "cards", "value": summarized[var]}, cards, size)
     return described
 
 

@@ -18,7 +18,7 @@ from nbviz.scene.nan_marks import NanMark
 from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
 from nbviz.scene.scene import Plan, Scene
 from nbviz.scene.tables import Json, shared, stated, table
-from nbviz.scene.texts import MOST_OPS_WITH_TEXT, texts
+from nbviz.scene.texts import put_texts
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
 
@@ -59,10 +59,7 @@ def write_document(scene: Scene, card_budget: int, chunks: Chunks) -> bytes:
 def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> Json:
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
-    ops = scene.program.ops
-    program_text, op_texts = None, None
-    if len(ops) <= MOST_OPS_WITH_TEXT:
-        program_text, *op_texts = map(chunks.put, texts([scene.program, *ops]))
+    put_texts(scene.program, chunks)
     return {
         "version": VERSION,
         "title": scene.title,
@@ -79,8 +76,7 @@ def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
             for layout in layouts.values()
         ],
-        "ops": op_table(scene, op_texts),
-        "text": program_text,
+        "ops": op_table(scene),
         "values": value_table(scene, values, card_budget, chunks),
     }
 

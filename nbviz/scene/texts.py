@@ -6,9 +6,17 @@ from collections.abc import Iterable
 
 from nbviz.formats.paddle.text import page_texts
 from nbviz.ir import Op, Program
+from nbviz.scene.chunks import Chunks
 
 MOST_OPS_WITH_TEXT = 2000
 """Text is several times the size of the rest, so for more ops it comes from the kernel."""
+
+
+def put_texts(program: Program, chunks: Chunks) -> None:
+    if len(program.ops) <= MOST_OPS_WITH_TEXT:
+        made = texts([program, *program.ops])
+        for op, text in zip([None, *range(len(program.ops))], made, strict=True):
+            chunks.put({"kind": "text", "op": op}, text, sum(map(len, text.values())))
 
 
 def texts(items: Iterable[Program | Op]) -> list[dict[str, str]]:

@@ -18,11 +18,13 @@ from playwright.sync_api import expect
 
 from nbviz.example import example_model
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT
+from tests.display.viewing import read_frame
 from tests.programs import chain
 
 TAB = ".nbviz-file:visible"
 GRAPH = f'{TAB} .nbviz[data-state="ready"]'
 DETAILS = f'{GRAPH} [data-panel="details"]'
+PAGE = '{"kind": "page"}'
 TABLE = '{"kind": "cards", "value": 1}'
 
 
@@ -52,8 +54,8 @@ def browse(lab, page, folder):
 
 
 def get(lab, path, headers=None, **query):
-    """The status and the JSON of the handler's answer."""
-    url = f"{lab.url}nbviz/file?{urlencode({'path': path, **query})}"
+    """The status and the content of the handler's answer."""
+    url = f"{lab.url}nbviz/file?{urlencode({'path': path, 'request': PAGE, **query})}"
     headers = {"Authorization": f"token {lab.token}"} if headers is None else headers
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
@@ -61,7 +63,7 @@ def get(lab, path, headers=None, **query):
     except urllib.error.HTTPError as refusal:
         response = refusal
     with response:
-        return response.status, json.load(response)
+        return response.status, read_frame(response.read())
 
 
 def save_lookup(path, rows=4, **options):
@@ -274,7 +276,7 @@ def test_card_never_comes_from_a_newer_file(lab, folder):
     assert get(lab, path, version=version, request="[1]")[0] == 400
     save_lookup(lab.root / path, rows=5)
     assert get(lab, path, version=version, request=TABLE)[1] == {
-        "message": "a.onnx has changed since it was opened; reload it from disk"
+        "error": "a.onnx has changed since it was opened; reload it from disk"
     }
 
 
@@ -285,7 +287,7 @@ def test_card_never_comes_from_newer_weights(lab, folder):
     np.ones((4, 1024), "float32").tofile(folder / "weights")
     for name in ("weights", "a.onnx or a file of its weights"):
         reply = get(lab, path, version=version, request=TABLE)[1]
-        assert reply == {"message": f"{name} has changed since it was opened; reload it from disk"}
+        assert reply == {"error": f"{name} has changed since it was opened; reload it from disk"}
         get(lab, path)  # Another tab opens it.
 
 
@@ -306,5 +308,5 @@ def test_server_outlasts_a_reader_that_stalls_and_dies(lab, folder):
             assert not stalled.done()
         finally:
             reader.kill()
-    assert stalled.result()[1]["message"].startswith("cannot read a.onnx: the reading process")
+    assert stalled.result()[1]["error"].startswith("cannot read a.onnx: the reading process")
     assert "reply" in get(lab, path)[1]

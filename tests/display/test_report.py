@@ -326,7 +326,6 @@ def test_gpt2_with_all_values_is_under_five_megabytes(tmp_path, pretrained):
     path = nbviz.report(program, tmp_path / "gpt2.html")
     assert path.stat().st_size < 5_000_000
     (document,) = documents(path.read_text())
-    summarized = [value for value in document["values"] if "line" in value]
+    summarized = [at for at, value in enumerate(document["values"]) if "line" in value]
     assert len(summarized) > len(program.ops)
-    places = [value["cards"] for value in summarized]
-    assert all(document["chunks"][chunk][at]["card"] for chunk, at in places)
+    assert all(document["answers"][f"cards {at}"]["card"] for at in summarized)

@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 
+import numpy as np
 import torch
 
 import nbviz
@@ -24,15 +25,36 @@ class Apply(torch.nn.Module):
 
 
 def documents(html):
-    """The scene of each graph in a page, with its tables as lists of records, and its chunks."""
+    """The scene of each graph in a page, with its tables as lists of records, and its answers."""
     found = re.findall(r'data-scene="([^"]+)" data-chunks="([^"]*)"', html)
     assert len(found) == html.count('data-scene="')
-    scenes = [unzip(scene) | {"chunks": [*map(unzip, chunks.split())]} for scene, chunks in found]
+    scenes = [json.loads(unzip(scene)) | _answers(chunks) for scene, chunks in found]
     return [s | {name: records(s[name]) for name in ("nodes", "ops", "values")} for s in scenes]
 
 
 def unzip(data):
-    return json.loads(gzip.decompress(base64.b64decode(data)))
+    return gzip.decompress(base64.b64decode(data))
+
+
+def read_frame(frame):
+    """Its `reply` or `error`, with arrays as numpy's."""
+    head, _, body = frame.partition(b"\n")
+
+    def revive(value):
+        if "$array" not in value:
+            return value
+        kind, start, stop = value["$array"]
+        return np.frombuffer(body[start:stop], kind.removeprefix("Big")[:-5].lower())
+
+    return json.loads(head, object_hook=revive)
+
+
+def _answers(packed):
+    """`answers` has the replies by the values of the request: `"cards 3"`."""
+    requests, *chunks = (read_frame(unzip(chunk))["reply"] for chunk in packed.split())
+    keys = [" ".join(map(str, json.loads(key).values())) for keys in requests for key in keys]
+    replies = [reply for chunk in chunks for reply in chunk]
+    return {"chunks": chunks, "answers": dict(zip(keys, replies, strict=True))}
 
 
 def records(table):

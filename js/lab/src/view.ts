@@ -1,9 +1,10 @@
-/** The content of a tab: HTML that `nbviz/display/server/` makes. */
+/** The content of a tab: HTML that `nbviz/hosts/server/` makes. */
 
 import { URLExt } from "@jupyterlab/coreutils";
 import type { DocumentRegistry } from "@jupyterlab/docregistry";
 import { ServerConnection } from "@jupyterlab/services";
 import { Widget } from "@lumino/widgets";
+import { readFrame } from "../../src/frames";
 import { links } from "../../src/models";
 
 interface Page {
@@ -53,7 +54,7 @@ export class FileView extends Widget {
     const { signal } = this.loading;
     this.say("status", `Reading ${this.context.contentsModel?.name}…`);
     try {
-      this.host(await this.fetch<Page>({}, signal), signal);
+      this.host(await this.ask<Page>({ kind: "page" }, "", signal), signal);
     } catch (error) {
       if (!signal.aborted) this.say("alert", (error as Error).message);
     }
@@ -71,7 +72,7 @@ export class FileView extends Widget {
         view: () => view,
         push: (pushed) => Object.assign(view, pushed),
         watch: () => {},
-        ask: (request) => this.fetch({ version, request: JSON.stringify(request) }, signal),
+        ask: (request) => this.ask(request, version, signal),
         alwaysAnswers: true,
       });
     }
@@ -84,18 +85,17 @@ export class FileView extends Widget {
     this.node.replaceChildren(line);
   }
 
-  private async fetch<Reply>(query: Record<string, string>, signal: AbortSignal): Promise<Reply> {
-    const parameters = new URLSearchParams({ path: this.context.path, ...query });
+  private async ask<Reply>(request: object, version: string, signal: AbortSignal): Promise<Reply> {
+    const { path } = this.context;
+    const parameters = new URLSearchParams({ path, version, request: JSON.stringify(request) });
     const url = `${URLExt.join(this.server.baseUrl, "nbviz/file")}?${parameters}`;
     const response = await ServerConnection.makeRequest(url, { signal }, this.server);
-    if (!response.headers.get("Content-Type")?.includes("json")) {
-      throw new Error(
-        `nbviz's server extension did not answer (HTTP ${response.status}). ` +
-          "If nbviz was just installed, restart the Jupyter server.",
-      );
-    }
-    const { reply, message } = await response.json();
-    if (message) throw new Error(message);
-    return reply;
+    if (response.ok) return readFrame(new Uint8Array(await response.arrayBuffer()));
+    if (response.headers.get("Content-Type")?.includes("json"))
+      throw new Error((await response.json()).message);
+    throw new Error(
+      `nbviz's server extension did not answer (HTTP ${response.status}). ` +
+        "If nbviz was just installed, restart the Jupyter server.",
+    );
   }
 }

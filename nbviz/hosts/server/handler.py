@@ -1,4 +1,4 @@
-"""`GET nbviz/file?path=…`: the HTML of a file or, with `request`, something that it left out."""
+"""`GET nbviz/file?path=…&request=…`: the answer to a request about a file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from jupyter_server.base.handlers import APIHandler
 from jupyter_server.services.contents.filemanager import FileContentsManager
 from tornado import web
 
-from nbviz.errors import NbvizError
 from nbviz.hosts.server.job import Job
 from nbviz.hosts.server.worker import Worker
 
@@ -25,13 +24,9 @@ class FileHandler(APIHandler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        job = await self._job()
-        try:
-            reply = {"reply": await self._worker.run(job)}
-        except NbvizError as error:
-            # A file that cannot be drawn is an answer, which neither log nor console needs.
-            reply = {"message": str(error)}
-        await self.finish(json.dumps(reply))
+        # A file that cannot be drawn is an answer, which neither log nor console needs.
+        frame = await self._worker.run(await self._job())
+        await self.finish(frame, set_content_type="application/octet-stream")
 
     async def _job(self) -> Job:
         contents = self.contents_manager
@@ -41,10 +36,10 @@ class FileHandler(APIHandler):
         # It refuses what is hidden, missing, a folder or outside the root.
         await ensure_async(contents.get(path, content=False, type="file"))
         try:
-            request = json.loads(self.get_query_argument("request", "null"))
+            request = json.loads(self.get_query_argument("request"))
         except ValueError:
             raise web.HTTPError(400, "the request is not JSON") from None
-        if not isinstance(request, dict | None):
+        if not isinstance(request, dict):
             raise web.HTTPError(400, "the request is not a JSON object")
         return Job(
             path=Path(contents._get_os_path(path.strip("/"))),

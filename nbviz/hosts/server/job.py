@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from nbviz.protocol import Request
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,6 @@ class Job:
     path: Path
     root: Path
     allow_hidden: bool
-    request: dict[str, Any] | None
-    """What the viewer asks for; `None` for the page itself."""
+    request: Request
     version: str
     """Of the file, when the page that asks was made."""

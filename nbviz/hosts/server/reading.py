@@ -14,11 +14,12 @@ from nbviz.errors import NbvizError
 from nbviz.formats.files.stored import StoredFile, is_refused
 from nbviz.formats.loading import load
 from nbviz.hosts.server.job import Job
+from nbviz.protocol import respond
 from nbviz.render.markup import output_html
 from nbviz.render.sources import is_tensor_file
 from nbviz.render.tensor import tensor
 from nbviz.scene import Scene, View
-from nbviz.scene.answers import answer
+from nbviz.scene.answers import Answers
 
 # In a notebook, a long table scrolls within its output. Here the tab scrolls.
 _TENSOR_PAGE = Markup(
@@ -27,11 +28,15 @@ _TENSOR_PAGE = Markup(
 )
 
 
-def reply_to(job: Job) -> object:
+def frame_for(job: Job) -> bytes:
+    return respond(lambda _: _reply(job), job.request)
+
+
+def _reply(job: Job) -> object:
     # A model names its weight files itself, so they have not been through the contents manager.
     is_refused.set(partial(_is_refused, job))
     try:
-        return _page(job.path) if job.request is None else _left_out(job)
+        return _page(job.path) if job.request.get("kind") == "page" else _left_out(job)
     except NbvizError as error:
         raise NbvizError(str(error).replace(str(job.path), job.path.name)) from None
 
@@ -41,23 +46,22 @@ def _page(path: Path) -> dict[str, str]:
         StoredFile(path)  # Which refuses a pipe, whose reading would never end.
         return {"html": str(_TENSOR_PAGE.format(Markup(tensor(path)._repr_html_()))), "version": ""}
     _load.cache_clear()  # Weight files may have changed, or arrived.
-    scene, stamps = _load(path)
+    scene, _, stamps = _load(path)
     html = output_html(scene, View.first(scene), card_budget=0, page="", height="100%")
     return {"html": html, "version": _version(stamps)}
 
 
 def _left_out(job: Job) -> object:
-    scene, stamps = _load(job.path)
+    _, answers, stamps = _load(job.path)
     changed = [path for path, stamp in stamps.items() if _stamp(path) != stamp]
     if changed or _version(stamps) != job.version:
         name = changed[0].name if changed else f"{job.path.name} or a file of its weights"
         raise NbvizError(f"{name} has changed since it was opened; reload it from disk")
-    assert job.request is not None
-    return answer(scene, job.request)
+    return answers(job.request)
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path) -> tuple[Scene, dict[Path, str]]:
+def _load(path: Path) -> tuple[Scene, Answers, dict[Path, str]]:
     """With the state of each file that the reader asked leave to open."""
     stamps: dict[Path, str] = {}
     refuses = is_refused.get()
@@ -70,7 +74,8 @@ def _load(path: Path) -> tuple[Scene, dict[Path, str]]:
 
     token = is_refused.set(note)
     try:
-        return Scene(load(path)), stamps
+        scene = Scene(load(path))
+        return scene, Answers(scene), stamps
     finally:
         is_refused.reset(token)
 

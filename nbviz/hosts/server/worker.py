@@ -15,6 +15,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
 from nbviz.errors import NbvizError
 from nbviz.hosts.server.job import Job
+from nbviz.protocol import error_frame
 
 IDLE_SECONDS = 600
 
@@ -27,7 +28,7 @@ class Worker:
         self._idle: asyncio.TimerHandle | None = None
         self._turn = asyncio.Lock()  # So that a crash fails only the job that caused it.
 
-    async def run(self, job: Job) -> object:
+    async def run(self, job: Job) -> bytes:
         loop = asyncio.get_running_loop()
         async with self._turn:
             if self._idle is not None:
@@ -39,7 +40,7 @@ class Worker:
             except BrokenProcessPool:
                 self._stop()
                 cause = "the reading process ended, perhaps for lack of memory; open it again"
-                raise NbvizError(f"cannot read {job.path.name}: {cause}") from None
+                return error_frame(NbvizError(f"cannot read {job.path.name}: {cause}"))
             finally:
                 self._idle = loop.call_later(IDLE_SECONDS, self._stop)
 
@@ -62,7 +63,7 @@ def _end_with_server() -> None:
     os._exit(0)
 
 
-def _do(job: Job) -> object:
-    from nbviz.hosts.server.reading import reply_to
+def _do(job: Job) -> bytes:
+    from nbviz.hosts.server.reading import frame_for
 
-    return reply_to(job)
+    return frame_for(job)

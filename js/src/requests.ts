@@ -1,0 +1,28 @@
+/** What the viewer may ask. `nbviz/scene/answers.py` has a case for each. */
+
+export interface Texts {
+  plain: string;
+  /** With details, if that differs. */
+  detailed?: string;
+}
+
+export interface Cards {
+  /** HTML. */
+  card?: string;
+  gradCard?: string;
+}
+
+/** By kind, the request's other fields and its reply. Values and ops go by their positions. */
+export interface Requests {
+  cards: [{ value: number }, Cards];
+  /** `null` is the whole program. */
+  text: [{ op: number | null }, Texts];
+}
+
+/** Python, in a kernel or in the server. */
+export interface Asker {
+  /** Rejects when Python has an error to report; stays pending while the kernel is busy. */
+  ask<Reply>(request: object): Promise<Reply>;
+  /** Whether every request ends in a reply or an error, however long it takes. */
+  alwaysAnswers?: true;
+}
