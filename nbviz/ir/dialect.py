@@ -55,6 +55,7 @@ class Dialect:
         attributes: The attributes that `values=False` keeps, by what they may hold. An entry is
             `name` for any op, or `pattern.name` for some types, in lower case. List only what
             describes the op, as a stride does. A position, a bound or a count may come from data.
+        fused_activation: The attribute that names an activation which an op applies to its result.
         names_have_keys: Whether values are named by their path through the user's containers.
         findings: Attributes that an op has or lacks because of its values.
         shared_origin: Gives the part of a `Var`'s `origin` that `values=False` keeps.
@@ -69,6 +70,7 @@ class Dialect:
     flops: Mapping[str, Callable[[Op], int]] = field(default_factory=dict)
     refine: Callable[[Op], Kind | None] | None = None
     attributes: Mapping[Sort, str] = field(default_factory=dict)
+    fused_activation: str = ""
     names_have_keys: bool = False
     findings: tuple[str, ...] = ()
     shared_origin: Callable[[Any], Any] | None = None

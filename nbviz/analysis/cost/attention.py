@@ -6,6 +6,7 @@ from itertools import zip_longest
 from math import prod
 
 from nbviz.analysis.cost.operands import (
+    Unknown,
     dim,
     dims,
     first,
@@ -77,6 +78,21 @@ def multi_head_layer(op: Op) -> int:
     keys = dim(static, 1) if static else dim(key, 0) + bool(named(op.inputs, "bias_k"))
     keys += bool(op.attrs.get("add_zero_attn"))
     return 2 * projections + _scores(keys, size(query), size(query))
+
+
+def projected_heads(op: Op) -> int:
+    """Keras's layers, with a kernel for the queries, the keys, the values and the result."""
+    queries, values = (known(named(op.inputs, slot)) for slot in ("query", "value"))
+    kernels = {name: slot[0] for name, slot in op.inputs.items() if name.endswith(".kernel")}
+    if len(kernels) != 4 or rank(queries) != 3:
+        raise Unknown
+    flops = head_sizes = 0
+    for name, kernel in kernels.items():
+        is_for_keys = name.startswith(("key", "value"))
+        flops += 2 * rows(values if is_for_keys else queries) * size(kernel)
+        if not is_for_keys:
+            head_sizes += size(kernel) // dim(kernel, 0 if name.startswith("query") else -1)
+    return flops + _scores(dim(values, 1), rows(queries) * head_sizes, 0)
 
 
 def fused_layer(op: Op, weight_count: int) -> int:

@@ -36,8 +36,9 @@ def _nothing(op: Op) -> int:
     return 0
 
 
-def _data_dependent(op: Op) -> int:
-    raise Unknown  # How often a body runs depends on the data.
+def _unknown(op: Op) -> int:
+    """Such as how often a body runs, which depends on the data."""
+    raise Unknown
 
 
 def _scan(op: Op) -> int:
@@ -81,9 +82,11 @@ RULES: dict[Kind, dict[str, Formula]] = {
         "reflected_product": products.reflected_product,
         "summed_products": products.summed_products,
         "tensordot": products.tensordot,
+        "unknown": _unknown,
+        "weights_at_each_place": products.weights_at_each_place,
     },
-    "conv": {"": products.conv},
-    "recurrent": {"": products.recurrent},
+    "conv": {"": products.conv, "weights_at_each_place": products.weights_at_each_place},
+    "recurrent": {"": products.recurrent, "unknown": _unknown},
     "attention": {
         "cached_attention": attention.cached_attention,
         "fused_encoder_layer": partial(attention.fused_layer, weight_count=4),
@@ -93,7 +96,9 @@ RULES: dict[Kind, dict[str, Formula]] = {
         "multi_head_layer": attention.multi_head_layer,
         "packed_attention": attention.packed_attention,
         "projected_attention": attention.projected_attention,
+        "projected_heads": attention.projected_heads,
         "sequence_first": attention.sequence_first,
+        "unknown": _unknown,
     },
     "resample": {"": signals.resample},
     "fft": {
@@ -103,7 +108,7 @@ RULES: dict[Kind, dict[str, Formula]] = {
         "fft_of_two_axes": partial(signals.fft, default_count=2),
         "stft": signals.stft,
     },
-    "control": {"": _nothing, "data_dependent": _data_dependent, "scan": _scan},
+    "control": {"": _nothing, "data_dependent": _unknown, "scan": _scan},
     "embedding": {"": _nothing},
     "elementwise": {"": _per_result, "dropout": _dropout, "per_update": _per_update},
     "norm": {"": _per_result},

@@ -24,7 +24,10 @@ from nbviz.analysis.cost.operands import (
 from nbviz.ir import Op, Var
 from nbviz.ir.dialect import family
 
-_RECURRENT_WEIGHTS = re.compile(r"(?:[wW].*|R|params)(?<!_scale)(?<!_zero_point)")
+_RECURRENT_WEIGHTS = re.compile(
+    r"(?:[wW].*|R|params|.*_weights|.*kernel)(?<!_scale)(?<!_zero_point)"
+)
+_KERNEL = re.compile(r"filter|weights|.*kernel")
 
 
 def _product(op: Op, depth: int, *factors: Var) -> int:
@@ -38,7 +41,7 @@ def _product(op: Op, depth: int, *factors: Var) -> int:
 
 def matmul(op: Op) -> int:
     left, axis = first(op), -1
-    if any(map(op.attrs.get, ("transA", "trans_x", "transpose_X", "transpose_x"))):
+    if any(map(op.attrs.get, ("transA", "trans_x", "transpose_X", "transpose_x", "adj_x"))):
         axis = 0 if op.attrs.get("transBatchA") or rank(left) == 1 else -2
     return _product(op, dim(left, axis), *op.input_vars[:2])
 
@@ -85,7 +88,7 @@ def chain(op: Op) -> int:
 
 
 def einsum(op: Op) -> int:
-    operands = unlisted(op.input_vars)
+    operands = [var for var in unlisted(op.input_vars) if var not in op.inputs.get("bias", ())]
     if len(operands) == 1:
         return 0 if size(operands[0]) == size(result(op)) else size(operands[0])
     return known(einsum_flops(str(op.attrs["equation"]), tuple(map(dims, operands))))
@@ -112,6 +115,18 @@ def conv(op: Op) -> int:
     transposed = "transpose" in family(op.type) or attrs.get("transposed")
     depth = size(weight) // max(dim(weight, axes[0]), 1)
     return 2 * depth * size(first(op) if transposed else result(op))
+
+
+def kernels(op: Op) -> list[Var]:
+    found = [var for name, slot in op.inputs.items() if _KERNEL.fullmatch(name) for var in slot]
+    return known(found or None)
+
+
+def weights_at_each_place(op: Op) -> int:
+    """Each weight is used once at each place of the result, or if transposed of the input."""
+    var = pick(op.inputs, 0, "input") if "transpose" in family(op.type) else result(op)
+    channels = dim(var, 1 if op.attrs.get("data_format") == "channels_first" else -1)
+    return 2 * size(var) // max(channels, 1) * sum(map(entries, kernels(op)))
 
 
 def recurrent(op: Op) -> int:

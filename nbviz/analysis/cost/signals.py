@@ -22,11 +22,14 @@ def _settings(op: Op) -> dict[str, Any]:
 def resample(op: Op) -> int:
     attrs = _settings(op)
     mode = attrs.get("interp_method", attrs.get("mode", family(op.type)))
+    mode = attrs.get("interpolation", mode)
     if "grid" in family(op.type) and not isinstance(attrs.get("mode"), str):
         mode = _NUMBERED_MODES[attrs.get("interpolation_mode", 0)]
     if mode == "area":
         return size(first(op))
-    if "mode" in attrs and not any(name in mode for name in _NUMBERED_MODES):
+    if attrs.keys() & {"mode", "interpolation"} and not any(
+        name in mode for name in _NUMBERED_MODES
+    ):
         raise Unknown
     taps = next((count for name, count in _TAPS.items() if name in mode), 0)
     return 2 * int(taps ** max(rank(result(op)) - 2, 1)) * size(result(op)) if taps else 0
