@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from nbviz.formats.files.stored import StoredFile as StoredFile
     from nbviz.formats.format import Format as Format
     from nbviz.formats.loading import load as load
-    from nbviz.formats.loading import trace as trace
     from nbviz.formats.paddle.feed_fetch import FeedFetchError as FeedFetchError
     from nbviz.formats.paddle.feed_fetch import has_feed_operators as has_feed_operators
     from nbviz.formats.paddle.feed_fetch import has_fetch_operators as has_fetch_operators
@@ -21,11 +20,14 @@ if TYPE_CHECKING:
     from nbviz.hosts.ipython import unload_ipython_extension as unload_ipython_extension
     from nbviz.hosts.show import diff as diff
     from nbviz.hosts.show import show as show
+    from nbviz.hosts.trace import trace as trace
     from nbviz.hosts.widget import GraphWidget as GraphWidget
     from nbviz.ir import Block as Block
     from nbviz.ir import Dialect as Dialect
+    from nbviz.ir import Finding as Finding
     from nbviz.ir import Op as Op
     from nbviz.ir import Program as Program
+    from nbviz.ir import Scope as Scope
     from nbviz.ir import Var as Var
     from nbviz.render.export import export as export
     from nbviz.render.report import report as report
@@ -45,11 +47,13 @@ _HOMES = {
     "Diff": "analysis.diff",
     "Divergence": "analysis.diff",
     "FeedFetchError": "formats.paddle.feed_fetch",
+    "Finding": "ir",
     "Format": "formats.format",
     "GraphWidget": "hosts.widget",
     "NbvizError": "errors",
     "Op": "ir",
     "Program": "ir",
+    "Scope": "ir",
     "StoredArray": "tensors",
     "StoredFile": "formats.files.stored",
     "Summary": "tensors",
@@ -67,7 +71,7 @@ _HOMES = {
     "report": "render.report",
     "show": "hosts.show",
     "tensor": "render.tensor",
-    "trace": "formats.loading",
+    "trace": "hosts.trace",
     "unload_ipython_extension": "hosts.ipython",
 }
 __all__ = list(_HOMES)

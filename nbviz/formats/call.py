@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from nbviz.ir import Program
+from nbviz.formats.common import COMMON
+from nbviz.ir import Op, Program
+from nbviz.ir.dialect import family
+from nbviz.runs import keeping
+from nbviz.runs.keeping import Keeper
 from nbviz.runs.run import Run
 
 
@@ -19,8 +23,34 @@ class Call:
     values: bool | Literal["full"]
     backward: bool
     loss: Callable[..., Any] | None
+    keep: Sequence[str] = ()
+    """Glob patterns of the scopes whose outputs are copied."""
+    new_run: Callable[[], Run] | None = None
+    """For a caller that looks at the values itself."""
+    converts: bool = False
+    """Whether the inputs may be another framework's, or of another precision."""
 
     def run_of(self, program: Program) -> Run:
         """The run that this call's measurements of the program go into."""
-        program.run = program.run or Run(keeps_all=self.values == "full")
+        if program.run is None:
+            program.run = self.new_run() if self.new_run else Run(self._keeper(program))
         return program.run
+
+    def _keeper(self, program: Program) -> Keeper:
+        keeper = Keeper(
+            everything=self.values == "full",
+            patterns=self.keep,
+            budget=keeping.BUDGET,
+            is_attention=_is_attention,
+        )
+        for op in program.ops:
+            for var in op.input_vars:
+                keeper.note_reader(var, op)
+        for var in program.fetches:
+            keeper.note_reader(var, None)
+        return keeper
+
+
+def _is_attention(op: Op) -> bool:
+    name = family(op.type)
+    return name.endswith("softmax") or COMMON.kind_of.get(name) == "attention"

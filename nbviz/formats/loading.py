@@ -1,4 +1,4 @@
-"""`load` and `trace`, which pick the reader."""
+"""Pick the reader that loads or runs a source."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal, Protocol, cast
+from typing import Any, Protocol, cast
 
 from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
@@ -61,54 +61,28 @@ def _load_live(source: object) -> Program:
         if (program := reader.load(source)) is not None:
             return program
     hint = "; to see a function, pass example inputs" if callable(source) else ""
-    raise NbvizError(_why_unread(source) or f"cannot read a program from {_describe(source)}{hint}")
+    raise NbvizError(_why_unread(source) or f"cannot read a program from {described(source)}{hint}")
 
 
-def trace(
-    source: object,
-    args: Any = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    values: bool | Literal["full"] = True,
-    backward: bool = False,
-    loss: Callable[..., Any] | None = None,
-) -> Program:
-    """Run `source` once, and return its program with the shapes and values that it had.
-
-    The model is left as it was. If it raises, the `TraceError` has what ran.
-
-    Args:
-        source: A PyTorch, Paddle or JAX model or function, or what `load` takes and can be run.
-        args: Its inputs by position. A lone tensor stands for a tuple of one.
-        kwargs: Its inputs by name.
-        values: `True` summarises every value, `"full"` also keeps a copy of each, and `False`
-            keeps only the structure, for sharing.
-        backward: Whether to summarise gradients too. The output must be a scalar, or have `loss`.
-        loss: Makes that scalar from the output, and implies `backward`.
-
-    Example:
-        >>> program = nbviz.trace(torch.nn.Linear(4, 2), torch.ones(4), loss=torch.sum)
-        >>> program.var("bias").grad_summary.max
-        1.0
-    """
-    if values not in (True, False, "full"):
-        raise NbvizError(f'values must be True, False or "full", not {values!r}')
+def checked_inputs(args: Any, kwargs: object) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
+    """A user's `args` and `kwargs` as those of a `Call`."""
     kwargs = {} if kwargs is None else kwargs
     if not isinstance(kwargs, Mapping) or not all(isinstance(name, str) for name in kwargs):
         raise NbvizError(
-            f"kwargs must be a dict from names to values, not {_describe(kwargs)}; "
+            f"kwargs must be a dict from names to values, not {described(kwargs)}; "
             "several inputs go in one tuple: trace(model, (x, y))"
         )
-    if loss is not None and not callable(loss):
-        raise NbvizError(f"loss must be a function of the output, not {_describe(loss)}")
-    call = Call(args if isinstance(args, tuple) else (args,), kwargs, values, backward, loss)
+    return args if isinstance(args, tuple) else (args,), kwargs
+
+
+def run(source: object, call: Call) -> Program:
     with _ONE_TRACE_AT_A_TIME, interrupts_held():
         try:
             program = _run(source, call)
         except TraceError as error:
-            error.program = error.program if values else redacted(error.program)
+            error.program = error.program if call.values else redacted(error.program)
             raise
-    return program if values else redacted(program)
+    return program if call.values else redacted(program)
 
 
 def _run(source: object, call: Call) -> Program:
@@ -125,7 +99,7 @@ def _run(source: object, call: Call) -> Program:
             return program
     problems = [found for found in _imported().values() if isinstance(found, str)]
     raise NbvizError(
-        problems[0] if problems and callable(source) else f"cannot run {_describe(source)}"
+        problems[0] if problems and callable(source) else f"cannot run {described(source)}"
     )
 
 
@@ -167,5 +141,5 @@ def _why_unread(*objects: object) -> str | None:
     return None
 
 
-def _describe(source: object) -> str:
+def described(source: object) -> str:
     return f"an object of type {type(source).__name__}"

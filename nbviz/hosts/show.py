@@ -8,9 +8,10 @@ from typing import Any, Literal
 from nbviz.analysis.diff import Diff
 from nbviz.analysis.diff import diff as diff_programs
 from nbviz.errors import NbvizError
-from nbviz.formats.loading import load, trace
+from nbviz.formats.loading import load
 from nbviz.formats.trace_error import TraceError
 from nbviz.hosts.options import Options
+from nbviz.hosts.trace import trace
 from nbviz.hosts.widget import GraphWidget
 
 

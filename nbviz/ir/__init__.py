@@ -1,7 +1,9 @@
 """The program model that every reader produces and every view draws."""
 
 from nbviz.ir.dialect import Dialect
+from nbviz.ir.finding import Finding
 from nbviz.ir.model import Block, Failure, Op, Program
+from nbviz.ir.scope import Scope
 from nbviz.ir.shareable import Shareable
 from nbviz.ir.var import Dim, Role, Storage, Var
 
@@ -10,9 +12,11 @@ __all__ = [
     "Dialect",
     "Dim",
     "Failure",
+    "Finding",
     "Op",
     "Program",
     "Role",
+    "Scope",
     "Shareable",
     "Storage",
     "Var",

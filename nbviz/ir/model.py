@@ -18,6 +18,7 @@ from nbviz.ir.builder import (
     names_by_slot,
     new_var,
 )
+from nbviz.ir.scope import Scope, find_scope, scope_names
 from nbviz.ir.validate import validate
 from nbviz.ir.var import Role, Var
 
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
     import graphviz
 
     from nbviz.ir.dialect import Dialect
+    from nbviz.ir.finding import Finding
     from nbviz.runs.run import Run
+    from nbviz.tensors import TensorView
 
 
 class Failure(NamedTuple):
@@ -265,6 +268,27 @@ class Program:
             if name in block.vars:
                 return block.vars[name]
         raise NbvizError(f"{self.name} has no variable named {name!r}")
+
+    def __getitem__(self, scope: str | Sequence[str]) -> Scope:
+        """The module with this dotted name. A wrong name raises a `KeyError` with the near ones."""
+        return find_scope(self, ".".join(map(str, listed(scope))))
+
+    def __contains__(self, scope: object) -> bool:
+        return ".".join(map(str, listed(scope))) in scope_names(self)
+
+    __iter__ = None  # Or `__getitem__` would make it look like a sequence.
+
+    def attention(self, scope: str | Sequence[str]) -> TensorView:
+        """The probabilities of the attention in a module, as batch × head × query × key.
+
+        A fused op does not give them, so they are computed again from its operands.
+        """
+        return cast("TensorView", methods.attention(self[scope]))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What looks wrong in the values, weights and gradients, the gravest first."""
+        return list(methods.findings(self))
 
     def note_absent_weights(self) -> None:
         """Add a note for each of the first few reasons why parameters have no values."""

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from nbviz.ir import Var
+import numpy as np
+
+from nbviz.errors import NbvizError
+from nbviz.ir import Op, Var
+from nbviz.runs.keeping import Keeper
 from nbviz.runs.metric import Metric
 from nbviz.tensors import Summary, summarize
+from nbviz.tensors.stats.sketch import Sketch
 
 
 @dataclass(slots=True)
@@ -18,30 +25,43 @@ class Measurement:
     summary: Summary | None = None
     gradient: Summary | None = None
     read: Callable[[], Any] | None = None
-    """Gives the copy that was kept."""
+    """Gives the exact values, if they were kept."""
     labels: Mapping[int, Sequence[str]] = field(default_factory=dict)
     axis_names: tuple[str, ...] | None = None
 
 
 class Run:
-    """Readers hand it each value as it is computed. It alone decides what is kept."""
+    """Readers hand it each value as it is computed."""
 
-    def __init__(self, *, keeps_all: bool = False) -> None:
+    def __init__(self, keeper: Keeper | None = None) -> None:
         self.values: dict[Var, Measurement] = {}
         self.metrics: dict[str, Metric] = {}
         self.makes_nan_gradient: set[str] = set()
         """The ids of the ops whose backward pass made a NaN from gradients that had none."""
         self.stops_nan_gradient: set[str] = set()
         """The ids of those whose backward pass was given a NaN and handed none on."""
-        self._keeps_all = keeps_all
+        self.derived: dict[str, list[Var]] = {}
+        """By op id, values that a fused op does not give, and that can be computed again."""
+        self.captions: dict[str, str] = {}
+        """By op id, a name for the step that the op ends, such as the token that it chose."""
+        self.keeper = keeper
 
     def observe(self, var: Var, array: Any, copy: Callable[[Any], Any]) -> None:
         """`copy` gives an array that later ops cannot change."""
         measurement = self.measurement(var)
-        measurement.summary = summarize(array)
-        if self._keeps_all:
-            kept = copy(array)
-            measurement.read = lambda: kept
+        measurement.summary = summary = summarize(array)
+        # Weights are too large to copy. The readers of files pass numpy's, which nothing holds.
+        if var.role != "value" and summary.sketch and not isinstance(array, np.ndarray):
+            measurement.read = partial(_if_unchanged, var.name, weakref.ref(array), summary.sketch)
+        if self.keeper is not None:
+            self.keeper.offer(var, array, copy)
+
+    def observe_read(
+        self, var: Var, reader: Op | None, array: Any, copy: Callable[[Any], Any]
+    ) -> None:
+        """For an eager trace, which learns only from its readers what a value is."""
+        if self.keeper is not None and var.is_summarized and self.keeper.note_reader(var, reader):
+            self.keeper.offer(var, array, copy)
 
     def observe_gradient(self, var: Var, gradient: Any) -> None:
         self.measurement(var).gradient = summarize(gradient)
@@ -55,3 +75,11 @@ class Run:
         if var not in self.values:
             var.measurement = self.values[var] = Measurement()
         return self.values[var]
+
+
+def _if_unchanged(name: str, reference: Callable[[], Any], seen: Sketch) -> Any:
+    array = reference()
+    now = None if array is None else summarize(array).sketch
+    if now is None or now.checksum != seen.checksum:
+        raise NbvizError(f'{name} has changed or gone since the trace; values="full" keeps a copy')
+    return array

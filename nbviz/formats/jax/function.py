@@ -143,7 +143,7 @@ def _run(program: Program, names: list[str], arrays: Sequence[Any], call: Call) 
     block, backward = program.global_block(), None
     # JAX's check for reuse would mark the caller's keys as consumed.
     with closing(Progress(program.name)) as progress, jax.debug_key_reuse(False):
-        recorder = Recorder(progress, call.run_of(program))
+        recorder = Recorder(progress, call.run_of(program), copies_on_device=call.values == "full")
         recorder.keep(inputs, arrays)
         try:
             if wants_gradients(call):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import jax
+import numpy as np
 
 from nbviz.formats.jax.blanks import Blanks
 from nbviz.formats.jax.compat import is_ref
@@ -19,10 +20,12 @@ from nbviz.runs.run import Run
 
 
 class Recorder(Interpreter):
-    def __init__(self, progress: Progress, measured: Run) -> None:
+    def __init__(self, progress: Progress, measured: Run, *, copies_on_device: bool) -> None:
         self.running: Op | None = None
         self._progress = progress
         self.measured = measured
+        # A later call may donate an input's buffer, so a reference is not enough.
+        self._copy: Callable[[Any], Any] = jax.numpy.copy if copies_on_device else np.array
         self._is_inside = False
         self._blanks = Blanks()
 
@@ -37,8 +40,7 @@ class Recorder(Interpreter):
             if not isinstance(array, jax.Array):
                 array = jax.numpy.asarray(array, var.dtype)
             var.absent = None
-            # A later call may donate an input's buffer, so a reference is not enough.
-            self.measured.observe(var, array, jax.numpy.copy)
+            self.measured.observe(var, array, self._copy)
 
     def apply(self, op: Op, equation: Any, operands: list[Any]) -> list[Any]:
         self.begin(op, equation)

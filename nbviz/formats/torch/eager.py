@@ -167,6 +167,7 @@ def _add_fetches(recorder: Recorder, program: Program, named: list[tuple[str, An
             var = recorder.tracker.add_result(copy, tensor)
             program.global_block().add(copy)
         recorder.tracker.rename(var, name)
+        recorder.tracker.offer(var, None, tensor)
         fetched.add(var)
         program.fetches.append(var)
 

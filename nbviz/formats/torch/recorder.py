@@ -64,6 +64,7 @@ class Recorder:
         elif self.tracker.was_changed_unseen(tensor):
             self.sources.add_changed(tensor)
         var = self.twins.pick(self.tracker.read(tensor, reader), reader)
+        self.tracker.offer(var, reader, tensor)
         if self.gradients is not None:
             self.gradients.watch(tensor, var)
         return var

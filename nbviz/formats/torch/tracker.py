@@ -154,6 +154,10 @@ class Tracker:
             self._catch_up(entry, tensor)
         return entry.var
 
+    def offer(self, var: Var, reader: Op | None, tensor: torch.Tensor) -> None:
+        """Its reader tells that a value has left a module, which may make it worth a copy."""
+        self.run.observe_read(var, reader, tensor, self._copy)
+
     def finish(self) -> None:
         """Summarise what a loop left in the tensors that outlive the call."""
         for entry in self._entries.values():
@@ -181,8 +185,13 @@ class Tracker:
         if self._values and self.blanks.has_any(tensor):
             var.absent = BLANK
         if self._values and var.absent is None:
-            self.run.observe(var, tensor, _copy)
+            self.run.observe(var, tensor, self._copy)
         self.progress.step()
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        """A model may fill its device, so only `values="full"` takes memory there."""
+        is_moved = self._values != "full" and type(tensor) is torch.Tensor and not tensor.is_cpu
+        return tensor.detach().cpu() if is_moved else tensor.detach().clone()
 
     def _unused(self, name: str) -> str:
         unique = name
@@ -206,10 +215,6 @@ class Tracker:
             return self._memories.setdefault(tensor.untyped_storage(), _Memory(is_users))
         entry = self._entry(tensor)
         return entry.memory if entry else _Memory(is_users)
-
-
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone()
 
 
 def _version(tensor: torch.Tensor) -> int | None:

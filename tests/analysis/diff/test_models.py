@@ -125,7 +125,7 @@ def test_two_checkpoints_of_one_live_model(values):
     result = diff(before, nbviz.trace(model, X, values=values))
     assert repr(result).splitlines()[-1] == "~ linear in 4: values of weight, bias"
     found = result.first_divergence()
-    assert result.changed == [found.op] and found.by_element == (values == "full")
+    assert result.changed == [found.op] and found.by_element
     assert [label for label, _, _ in result.changes[result.divergence].values] == [
         "weight",
         "bias",

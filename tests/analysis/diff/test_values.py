@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 import nbviz
 from nbviz.analysis.diff import diff
+from nbviz.runs.keeping import Keeper
 from nbviz.runs.run import Run
 from nbviz.tensors import summarize
 
@@ -25,7 +26,7 @@ def with_weight(array):
 def with_result(array, *, full=True):
     program = nbviz.Program()
     var = program.global_block().append_op("make", None, "y").output_vars[0]
-    program.run = Run(keeps_all=full)
+    program.run = Run(Keeper(everything=full))
     program.run.observe(var, array, lambda same: same)
     return program
 
