@@ -62,6 +62,7 @@ class Var:
     __slots__ = (
         "_stored_summary",
         "absent",
+        "dequantized",
         "dtype",
         "measurement",
         "name",
@@ -94,6 +95,8 @@ class Var:
         self.origin = origin
         self.storage: Storage | None = None
         """Set for a packed, quantised or sparse value, whose `shape` stays the logical one."""
+        self.dequantized: Var | None = None
+        """For a quantised value, the real numbers that its codes stand for."""
         self.producer: Op | None = None
         self.trainable: bool | None = None
         """For a parameter of a live model, whether it wants a gradient."""
