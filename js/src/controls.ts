@@ -21,13 +21,15 @@ export interface Commands extends Controls {
   readonly camera: Camera;
   readonly search: { element: HTMLElement; input: HTMLInputElement };
   readonly picker: { select: HTMLElement };
-  readonly text: { button: HTMLElement };
+  readonly panes: { tabs: HTMLElement };
   readonly details: { element: HTMLElement };
   readonly selected?: Target;
   readonly traced?: Trace;
   toggle(group: number | undefined, pointer?: Point): void;
   reveal(node: number): void;
   collapse(): void;
+  /** Returns whether they are shown now. */
+  switchThumbnails(): boolean;
   endTrace(): void;
   export(format: Format): Promise<void>;
 }

@@ -1,11 +1,13 @@
 import type { Controls } from "./controls";
+import { DepthCharts } from "./depth";
 import { button, type Child, html } from "./dom";
 import { ROOT, type Target } from "./graph";
+import { topOps } from "./metric_tables";
 import { facts, fold, muted, placeOf, section, table } from "./panel";
 import type { Change, NanMark, Slots } from "./scene";
+import { findings } from "./sentences";
 import { textView } from "./text";
-import { topOps } from "./top_ops";
-import { costs, groupTotals, kindLegend } from "./totals";
+import { costs, groupTotals, kindLegend, otherMetrics } from "./totals";
 import { content, jump, type Listed, type Side, typeOf, valueList, valueRow } from "./values";
 
 const LONG_TEXT = 90;
@@ -37,14 +39,18 @@ export class Details {
     tabindex: 0,
   });
 
-  constructor(private readonly controls: Controls) {}
+  private readonly depth: DepthCharts;
+
+  constructor(private readonly controls: Controls) {
+    this.depth = new DepthCharts(controls);
+  }
 
   show(target: Target | undefined): void {
     // Following a link removes it, and the keyboard must not lose its place.
     const hadFocus = this.element.matches(":focus-within");
     this.element.scrollTop = 0; // Once the page has changed, this would lay it out at once.
     const parts = target ? [...this.heading(target), ...this.body(target)] : this.overview();
-    this.element.replaceChildren(html("div", {}, ...parts));
+    this.element.replaceChildren(html("div", {}, findings(this.controls, target), ...parts));
     if (hadFocus) this.element.focus({ preventScroll: true });
   }
 
@@ -57,6 +63,7 @@ export class Details {
       html("h2", {}, graph.scene.title),
       graph.scene.remark && html("p", {}, graph.scene.remark),
       html("p", { class: "muted" }, HINT),
+      ...this.depth.around(ROOT),
       overlay && topOps(controls, overlay, ROOT),
       valueList(controls, "Inputs", ends("input", "writes"), "consumer"),
       valueList(controls, "Outputs", ends("output", "reads"), "producer"),
@@ -101,7 +108,9 @@ export class Details {
     const isOwn = target.op === node.op;
     const isGroup = isOwn && node.children !== undefined;
     const top = isGroup && overlay && topOps(controls, overlay, target.node);
+    const depth = isOwn ? this.depth.around(target.node) : [];
     const totals = isGroup ? groupTotals(graph, target.node) : [];
+    totals.push(isOwn && otherMetrics(graph, target.node, overlay));
     const nan = isOwn ? node.nan : undefined;
     const list = (title: string, all: Listed[], side: Side) =>
       valueList(controls, title, all, side, nan?.value);
@@ -109,6 +118,7 @@ export class Details {
       const { inputs, outputs } = graph.boundary(target.node);
       return [
         nan && this.nan(nan, target.node),
+        ...depth,
         top,
         list("Inputs", unnamed(node.reads ?? inputs), "producer"),
         list("Outputs", unnamed(node.writes ?? outputs), "consumer"),
@@ -123,13 +133,14 @@ export class Details {
     return [
       nan && this.nan(nan, target.node),
       op.change && this.change(op.change),
+      ...depth,
       top,
       attrs.length > 0 &&
         section("Attributes", attrs.length <= MANY_ATTRIBUTES, () => [facts(attrs)]),
       list("Inputs", flatten(op.inputs), "producer"),
       list("Outputs", flatten(op.outputs), "consumer"),
       ...totals,
-      isOwn && !isGroup && section("Cost", false, () => [facts(costs(node.totals))]),
+      isOwn && !isGroup && section("Cost", false, () => [facts(costs(graph.scene, node.totals))]),
       section("As text", false, () => [textView(graph.scene, index)]),
     ];
   }

@@ -71,8 +71,8 @@ export class Drawing {
     for (const [nodes, [colour, strength], text] of overlay?.levels ?? []) {
       for (const node of nodes) this.tints.set(node, { colour, strength, text });
     }
-    const [zero, holders = []] = overlay?.zeros ?? [];
-    for (const node of holders) (this.tints.get(node) as Tint).zero = zero;
+    const [colour = "", badge = "", holders = []] = overlay?.zeros ?? [];
+    for (const node of holders) (this.tints.get(node) as Tint).zero = { colour, badge };
     this.drawn.clear();
     this.element.replaceChildren(this.entry(this.geometry.top).holder);
   }
@@ -99,7 +99,7 @@ export class Drawing {
       drawn.isBare = !(frame || isSeen);
       const parts = frame
         ? openBox(node, frame)
-        : closedBox(scene, node, this.tints.get(index), isSeen);
+        : closedBox(scene, node, this.tints.get(index), this.geometry.thumbnails, isSeen);
       drawn.box.replaceChildren(...parts);
       if (node.children) drawn.box.setAttribute("aria-expanded", String(frame !== null));
       [drawn.frame, this.hasDrawn] = [frame, true];

@@ -3,6 +3,7 @@ import { clamp, textWidth } from "./dom";
 import { append, type Graph, ROOT } from "./graph";
 import { BORDER, type Scene, type SceneNode } from "./scene";
 import { type Item, stretch } from "./stretch";
+import { Thumbnails } from "./thumbnails";
 
 export interface Rect {
   x: number;
@@ -66,7 +67,18 @@ export class Geometry {
   readonly open = new Set<number>();
   private readonly frames = new Map<number, Frame>();
 
-  constructor(private readonly graph: Graph) {}
+  readonly thumbnails: Thumbnails;
+
+  constructor(private readonly graph: Graph) {
+    this.thumbnails = new Thumbnails(graph.scene.thumbnails);
+  }
+
+  /** Returns whether they are shown now. */
+  switchThumbnails(): boolean {
+    this.frames.clear();
+    this.thumbnails.isOn = !this.thumbnails.isOn;
+    return this.thumbnails.isOn;
+  }
 
   setOpen(group: number, isOpen: boolean): void {
     if (this.open.has(group) === isOpen) return;
@@ -104,12 +116,17 @@ export class Geometry {
     return this.open.has(node) ? this.frame(node) : undefined;
   }
 
+  private closed(index: number): { width: number; height: number } {
+    const node = this.graph.scene.nodes[index];
+    return { width: node.width + this.thumbnails.room(node), height: node.height };
+  }
+
   private measure(group: number): Frame {
     const { nodes, layouts, spacing } = this.graph.scene;
     const { children = [], values = [] } = nodes[group];
     const layout = layouts[nodes[group].layout as number];
     const items = children.map((child, i): Item => {
-      const { width, stubs = [] } = nodes[child];
+      const [{ width }, { stubs = [] }] = [this.closed(child), nodes[child]];
       const stubRoom = Math.max(0, ...stubs.map(([, stubWidth]) => stubWidth + 12));
       const inner = this.inner(child);
       const left = inner ? spine(inner) : width / 2;
@@ -142,7 +159,7 @@ export class Geometry {
 
     const boxes = new Map<number, Rect>();
     children.forEach((child, i) => {
-      const { width, height } = this.inner(child) ?? nodes[child];
+      const { width, height } = this.inner(child) ?? this.closed(child);
       boxes.set(child, { x: move(items[i].x) - items[i].left - start, y: 0, width, height });
     });
 

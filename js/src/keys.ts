@@ -63,7 +63,7 @@ function graphAction(viewer: Commands, event: KeyboardEvent, from: Element): Act
   const arrow = ARROWS[key];
   if (key === "Escape") return () => stepBack(viewer);
   if (key === "/") return () => viewer.search.input.focus();
-  if (from.closest("select, .popup, .text-pane")) return;
+  if (from.closest("select, .popup, .text-pane, .table-pane, .strip")) return;
   if (arrow?.y && from.closest(".details")) return; // They scroll it.
   if (arrow && shiftKey) return () => camera.pan(-arrow.x * PAN_STEP, -arrow.y * PAN_STEP);
   if (arrow) return () => move(viewer, from, arrow);

@@ -6,15 +6,6 @@ import { LEGEND } from "./export";
 import type { Colouring, Overlay, Scene } from "./scene";
 
 const OWN = "own";
-const LABELS: Record<string, string> = {
-  kind: "op kind",
-  parameters: "parameters",
-  flops: "FLOPs",
-  memory: "memory",
-  range: "activation range",
-  gradient: "gradient norm",
-  [OWN]: "your numbers",
-};
 
 export class OverlayPicker {
   readonly select = html("select", { "aria-label": "Colour by" });
@@ -37,21 +28,29 @@ export class OverlayPicker {
   }
 
   get overlay(): Overlay | undefined {
-    return this.select.value === OWN ? this.own : this.scene.overlays[this.select.value];
+    const chosen = this.select.value === OWN ? this.own : this.scene.overlays[this.select.value];
+    return chosen?.levels.length ? chosen : undefined;
   }
 
   set(colouring: Colouring): void {
     if (typeof colouring !== "string") this.own = colouring;
     const chosen = typeof colouring === "string" ? colouring : OWN;
-    const names = ["kind", ...Object.keys(this.scene.overlays), ...(this.own ? [OWN] : []), chosen];
+    const listed: Scene["overlays"] = {
+      ...this.scene.overlays,
+      ...(this.own && { [OWN]: this.own }),
+    };
+    const option = (value: string, label: string) => html("option", { value }, `Colour: ${label}`);
     this.select.replaceChildren(
-      ...[...new Set(names)].map((value) => html("option", { value }, `Colour: ${LABELS[value]}`)),
+      option("kind", "op kind"),
+      ...Object.entries(listed)
+        .filter(([name, { levels }]) => levels.length || name === chosen)
+        .map(([name, { label }]) => option(name, label)),
     );
     this.select.value = chosen;
     this.legend.hidden = chosen === "kind";
     const { overlay } = this;
     if (!overlay) {
-      this.legend.replaceChildren(`This program has no known ${LABELS[chosen]}.`);
+      this.legend.replaceChildren(`This program has no known ${listed[chosen]?.label}.`);
       return;
     }
     const { heat } = this.scene;

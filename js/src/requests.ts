@@ -4,6 +4,8 @@ export interface Texts {
   plain: string;
   /** With details, if that differs. */
   detailed?: string;
+  /** Where each op has one line: their numbers, with spaces between them. */
+  lines?: string;
 }
 
 export interface Cards {

@@ -29,6 +29,8 @@ export interface SceneNode {
   stubs?: [text: string, width: number][];
   copies?: number;
   nan?: NanMark;
+  /** The position of its output in `Scene.thumbnails`. */
+  thumbnail?: number;
   diverges?: true;
   change?: Change["status"];
   problem?: true;
@@ -62,14 +64,48 @@ export interface Change {
   values: [label: string, before: number, after: number][];
 }
 
+/** How numbers of a unit are written: see `nbviz/units.py`. */
+export interface Scale {
+  suffixes: string[];
+  base: number;
+  factor: number;
+}
+
+/** Each part is text, with the id of the op that it links to. */
+export type Sentence = [tone: string, parts: [text: string, op: string | null][]];
+
+/** A chart and a table of a diff. */
+export interface Comparison {
+  title: string;
+  caption: string;
+  points: {
+    op: number;
+    name: string;
+    tick?: string;
+    line?: Reading;
+    bar?: Reading;
+  }[];
+  /** HTML, in which each link has an op as `data-op`. */
+  table: string;
+}
+
+export interface Reading {
+  number: number;
+  text: string;
+}
+
+/** A metric, with the number of each box. */
 export interface Overlay {
+  label: string;
+  unit: string;
+  /** For the legend. */
   title: string;
   /** `null` if no number is on the scale. */
   bounds: [low: string, high: string] | null;
   /** The colours beside the scale. */
   swatches: [colour: string, meaning: string][];
   /** The nodes whose number hides one that is exactly 0. */
-  zeros: [colour: string, nodes: number[]];
+  zeros: [colour: string, badge: string, nodes: number[]];
   levels: [
     nodes: number[],
     tint: [colour: string, opacity: number],
@@ -122,12 +158,17 @@ export interface Scene {
   version: number;
   title: string;
   subtitle: string;
-  notes: [text: string, links: [label: string, op: string][]][];
+  notes: Sentence[];
+  findings: Sentence[];
+  comparisons: Comparison[];
   /** Worth knowing, but no cause for a banner. */
   remark?: string;
   spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;
   colours: Record<string, string>;
   heat: string;
+  units: Record<string, Scale>;
+  /** `cells` is base64, with a position in the palette for each cell of each thumbnail. */
+  thumbnails?: { rows: number; columns: number; palette: number[][]; cells: string };
   overlays: Record<string, Overlay>;
   isDiff: boolean;
   /** Parents first, so that each group is followed by all that it holds. The root is first. */

@@ -8,7 +8,7 @@ const MOST_LISTED = 40;
 export class Search {
   readonly input = html("input", {
     type: "search",
-    placeholder: "Search ops and values",
+    placeholder: "Search",
     title: "A name, op type, path, shape, dtype, or /regular expression/",
     "aria-label": "Search ops and values",
     spellcheck: "false",

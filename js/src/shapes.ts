@@ -4,6 +4,7 @@ import { fonts, spacing } from "../../nbviz/scene/look.json";
 import { svg, textWidth } from "./dom";
 import { type Frame, type Route, shapeLabel, title, titleEnd } from "./geometry";
 import type { Scene, SceneNode } from "./scene";
+import type { Thumbnails } from "./thumbnails";
 
 const ARROW = 6;
 
@@ -11,8 +12,8 @@ export interface Tint {
   colour: string;
   strength: number;
   text: string;
-  /** The colour of exactly 0, if the number hides one. */
-  zero?: string;
+  /** Set if the number hides one that is exactly 0. */
+  zero?: { colour: string; badge: string };
 }
 
 function text(content: string, x: number, y: number, style: string): SVGTextElement {
@@ -23,9 +24,11 @@ export function closedBox(
   scene: Scene,
   node: SceneNode,
   tint: Tint | undefined,
+  thumbnails: Thumbnails,
   hasText: boolean,
 ): SVGElement[] {
-  const { width, height, label, note = "", rows = [] } = node;
+  const { height, label, note = "", rows = [] } = node;
+  const [width, textEnd] = [node.width + thumbnails.room(node), node.width - 9];
   const { line, row } = scene.spacing;
   const isPill = node.form === "input" || node.form === "output";
   const parts: SVGElement[] = [
@@ -35,13 +38,13 @@ export function closedBox(
     const paint = { fill: tint.colour, "fill-opacity": tint.strength };
     parts.push(svg("rect", { class: "tint", width, height, rx: 6, ...paint }));
   }
-  if (!hasText) return [...parts, ...stubs(scene, node, false)];
+  if (!hasText) return [...parts, ...stubs(scene, node, width, false)];
   if (node.children) {
     parts.push(svg("path", { class: "chevron", d: "M10 9l6 4l-6 4z" }));
     parts.push(text(label, spacing.indent, 17, "title"), text(note, spacing.indent, 32, "note"));
     if (node.copies) {
       parts.unshift(svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 6 }));
-      parts.push(text(`×${node.copies}`, width - 9, 17, "end"));
+      parts.push(text(`×${node.copies}`, textEnd, 17, "end"));
     }
   } else {
     const caption = isPill ? text(label, width / 2, 17.5, "middle") : text(label, 24, 17.5, "");
@@ -53,19 +56,22 @@ export function closedBox(
     }
     rows.forEach(([name, content], i) => {
       const y = line + (i + 1) * row - 6;
-      parts.push(text(name, 9, y, "note"), text(content, width - 9, y, "note mono end"));
+      parts.push(text(name, 9, y, "note"), text(content, textEnd, y, "note mono end"));
     });
   }
+  const thumbnail = thumbnails.image(node);
   return [
     ...parts,
-    ...stubs(scene, node, true),
+    ...(thumbnail ? [thumbnail] : []),
+    ...stubs(scene, node, width, true),
     ...badges(node, width, tint && numbers(scene, node, tint)),
   ];
 }
 
 function stubs(
   scene: Scene,
-  { stubs = [], width, height }: SceneNode,
+  { stubs = [], height }: SceneNode,
+  width: number,
   hasText: boolean,
 ): SVGElement[] {
   return stubs.map(([content, stubWidth], i) => {
@@ -85,7 +91,7 @@ type Badge = [style: string, label: string | false | undefined, fill?: string];
 function numbers({ heat }: Scene, { nan }: SceneNode, { colour, text, zero }: Tint): Badge[] {
   return [
     ["number", !nan?.badge.startsWith(text) && text, colour === heat ? undefined : colour],
-    ["zero", zero && "has 0", zero],
+    ["zero", zero?.badge, zero?.colour],
   ];
 }
 

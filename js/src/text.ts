@@ -1,45 +1,41 @@
-import { button, html } from "./dom";
+import { html } from "./dom";
 import type { Graph, Target } from "./graph";
 import type { Texts } from "./requests";
 import type { Scene } from "./scene";
 
 const LINES_PER_CHUNK = 400;
-/** The text of a program lists its ops in the order of `Scene.ops`. */
+const LINE = /[^\n]*\n/g;
+/** Paddle's text of a program lists its ops in the order of `Scene.ops`. */
 const OP_TEXT = /^ {2}ops \{\n.*?^ {2}\}\n?/gms;
 
 /** The text of the whole program, over the picture. */
 export class TextPane {
   readonly element = html("div", { class: "text-pane", hidden: true });
-  readonly button = button("Text", { "aria-pressed": "false" }, () =>
-    this.toggle(this.element.hidden !== false),
-  );
   private text?: SwitchedText;
 
   constructor(private readonly graph: Graph) {}
 
-  /** Scroll to an op, or to the first of a group. With no text of it, give way to the picture. */
-  goTo(target: Target): void {
-    if (this.element.hidden) return;
+  /** Scroll to an op, or to the first of a group. Returns whether there is a text of it. */
+  goTo(target: Target): boolean {
     const { graph } = this;
     const op = target.op ?? graph.scene.ops.findIndex(({ node }) => graph.holds(target.node, node));
-    if (this.text && op >= 0) this.text.mark(op, this.element);
-    else this.toggle(false);
+    return op >= 0 && !!this.text?.mark(op, this.element);
   }
 
-  private toggle(isOn: boolean): void {
+  toggle(isOn: boolean, selected?: Target): void {
     this.text = undefined;
     this.element.hidden = !isOn;
-    this.button.setAttribute("aria-pressed", String(isOn));
     const draw = (texts: Texts) => {
       const text = new SwitchedText(texts);
       if (!this.element.hidden) this.text = text;
+      if (selected) requestAnimationFrame(() => this.goTo(selected));
       return text.element;
     };
     this.element.replaceChildren(...(isOn ? [load(this.graph.scene, null, draw)] : []));
   }
 }
 
-/** `to_string` of an op. */
+/** The text of an op. */
 export function textView(scene: Scene, op: number): HTMLElement {
   return load(scene, op, (texts) => new SwitchedText(texts).element);
 }
@@ -61,21 +57,26 @@ class SwitchedText {
   );
 
   constructor(private readonly texts: Texts) {
+    this.body.classList.toggle("lines", texts.lines !== undefined);
     const fill = () => this.body.replaceChildren(...chunks(this.text));
     this.box.addEventListener("change", fill);
     fill();
   }
 
   /** Mark an op, and bring it to the middle of `pane`. */
-  mark(op: number, pane: HTMLElement): void {
+  mark(op: number, pane: HTMLElement): boolean {
     const { text } = this;
-    const { 0: own, index } = [...text.matchAll(OP_TEXT)][op];
+    const line = this.texts.lines?.split(" ")[op];
+    const found = [...text.matchAll(line ? LINE : OP_TEXT)][Number(line ?? op)];
+    if (!found) return false;
+    const { 0: own, index } = found;
     const mark = html("mark", {}, own);
     const [before, after] = [text.slice(0, index), text.slice(index + own.length)];
     this.body.replaceChildren(...chunks(before), mark, ...chunks(after));
     // `scrollIntoView` would move the notebook too.
     const [inner, outer] = [mark.getBoundingClientRect(), pane.getBoundingClientRect()];
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
+    return true;
   }
 
   private get text(): string {

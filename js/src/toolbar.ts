@@ -1,44 +1,65 @@
+import { ZOOM_STEP } from "./camera";
 import type { Commands } from "./controls";
 import { button, html, popupHolder } from "./dom";
-import type { Format } from "./export";
 
+/** One row at any width of a notebook: what a graph is, and how to look at it. */
 export function toolbar(viewer: Commands): HTMLElement {
-  const { scene } = viewer.graph;
-  const icon = (sign: string, title: string, act: () => void) =>
-    button(sign, { class: "icon", title, "aria-label": title }, act);
+  const { title, subtitle } = viewer.graph.scene;
+  const facts = subtitle.split(/(?= · )/).map((fact) => html("span", { class: "muted" }, fact));
   return html(
     "div",
     { class: "toolbar" },
     html(
       "div",
-      { class: "heading", title: `${scene.title} · ${scene.subtitle}` },
-      html("b", {}, scene.title),
-      html("span", { class: "muted" }, scene.subtitle),
+      { class: "heading", title: `${title} · ${subtitle}` },
+      html("b", {}, title),
+      ...facts,
     ),
     viewer.search.element,
     viewer.picker.select,
-    button("Fit", { title: "Show the whole graph" }, () => viewer.camera.fit()),
-    button("Collapse", { title: "Close every group" }, () => viewer.collapse()),
-    viewer.text.button,
-    exportMenu(viewer),
-    icon("◐", "Switch between light and dark", () => viewer.element.classList.toggle("dark")),
-    document.fullscreenEnabled &&
-      icon("⤢", "Full screen", () =>
-        document.fullscreenElement ? document.exitFullscreen() : viewer.element.requestFullscreen(),
-      ),
+    viewer.panes.tabs,
+    menu(viewer),
   );
 }
 
-function exportMenu(viewer: Commands): HTMLElement {
-  const item = (format: Format) =>
-    button(format.toUpperCase(), {}, () => {
+/** What acts on the picture alone, in the line above it. */
+export function graphTools(viewer: Commands): HTMLElement {
+  const { camera, graph } = viewer;
+  const pressed = { title: "A thumbnail of each box's output", "aria-pressed": "true" };
+  const values = button("Values", pressed, () =>
+    values.setAttribute("aria-pressed", String(viewer.switchThumbnails())),
+  );
+  return html(
+    "div",
+    { class: "tools" },
+    graph.scene.thumbnails && values,
+    button("Collapse", { title: "Close every group" }, () => viewer.collapse()),
+    button("Fit", { title: "Show the whole graph" }, () => camera.fit()),
+    button("−", { "aria-label": "Zoom out" }, () => camera.zoom(1 / ZOOM_STEP)),
+    button("+", { "aria-label": "Zoom in" }, () => camera.zoom(ZOOM_STEP)),
+  );
+}
+
+function menu(viewer: Commands): HTMLElement {
+  const item = (text: string, act: () => void) =>
+    button(text, { "aria-label": text }, () => {
       opener.focus();
       items.hidden = true;
-      viewer.export(format);
+      act();
     });
-  const items = html("div", { class: "popup", hidden: true }, item("svg"), item("png"));
-  const opener = button("Export ▾", { "aria-haspopup": "true" }, () =>
-    items.toggleAttribute("hidden"),
+  const items = html(
+    "div",
+    { class: "popup menu", hidden: true },
+    item("Save as SVG", () => viewer.export("svg")),
+    item("Save as PNG", () => viewer.export("png")),
+    item("Switch between light and dark", () => viewer.element.classList.toggle("dark")),
+    document.fullscreenEnabled &&
+      item("Full screen", () =>
+        document.fullscreenElement ? document.exitFullscreen() : viewer.element.requestFullscreen(),
+      ),
   );
+  const title = "Export and more";
+  const attributes = { class: "icon", title, "aria-label": title, "aria-haspopup": "true" };
+  const opener = button("⋯", attributes, () => items.toggleAttribute("hidden"));
   return popupHolder(opener, items);
 }

@@ -1,35 +1,38 @@
 /** Costs and counts in the details panel. */
 
-import { units } from "../../nbviz/scene/look.json";
 import { type Child, html, withCommas } from "./dom";
 import type { Graph } from "./graph";
+import { amount, metrics, readings } from "./metrics";
 import { facts, section } from "./panel";
-import type { Totals } from "./scene";
+import type { Overlay, Scale, Scene, Totals } from "./scene";
 
-function amount(
-  total: number,
-  base: number,
-  names: string[],
-  unknown: number,
-  ops: number,
-): string {
+/** The metrics that `costs` gives in full. */
+const COSTS = ["parameters", "flops", "memory"];
+
+function sum(total: number, scale: Scale, unknown: number, ops: number): string {
   if (unknown && unknown >= ops) return "unknown";
   const missing = `unknown for ${withCommas(unknown)} of ${withCommas(ops)} ops`;
   if (unknown && !total) return missing;
-  const power = Math.min(names.length - 1, Math.floor(Math.log(total || 1) / Math.log(base)));
-  const known = `${Number((total / base ** power).toPrecision(3))}${names[power]}`;
-  return unknown ? `at least ${known}; ${missing}` : known;
+  return unknown ? `at least ${amount(total, scale)}; ${missing}` : amount(total, scale);
 }
 
-export function costs([ops, parameters, flops, bytes, noFlops, noBytes]: Totals): [
-  string,
-  Child,
-][] {
+export function costs({ units }: Scene, totals: Totals): [string, Child][] {
+  const [ops, parameters, flops, bytes, noFlops, noBytes] = totals;
   return [
     ["parameters", withCommas(parameters)],
-    ["FLOPs", amount(flops, 1000, units.flops, noFlops, ops)],
-    ["activations", amount(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"], noBytes, ops)],
+    ["FLOPs", sum(flops, units.flops, noFlops, ops)],
+    ["activations", sum(bytes, units.bytes, noBytes, ops)],
   ];
+}
+
+/** What each other metric says of a box. */
+export function otherMetrics({ scene }: Graph, node: number, shown?: Overlay): Child {
+  const rows = metrics(scene, shown).flatMap((metric): [string, Child][] => {
+    const isCost = COSTS.some((name) => scene.overlays[name] === metric);
+    const reading = !isCost && readings(metric).get(node);
+    return reading ? [[metric.label, reading.text]] : [];
+  });
+  return rows.length > 0 && section("Metrics", !!scene.nodes[node].children, () => [facts(rows)]);
 }
 
 export function groupTotals(graph: Graph, group: number): Child[] {
@@ -44,7 +47,7 @@ export function groupTotals(graph: Graph, group: number): Child[] {
     return [facts([...counts].sort((a, b) => b[1] - a[1]).map(([type, n]) => [type, String(n)]))];
   };
   return [
-    section("Totals", true, () => [facts([["ops", count], ...costs(totals)])]),
+    section("Totals", true, () => [facts([["ops", count], ...costs(graph.scene, totals)])]),
     section("Op types", false, types),
   ];
 }

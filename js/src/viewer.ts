@@ -1,4 +1,4 @@
-import { Camera, type Point, READABLE_SCALE, ZOOM_STEP } from "./camera";
+import { Camera, type Point, READABLE_SCALE } from "./camera";
 import type { Commands } from "./controls";
 import { crumbs } from "./crumbs";
 import { Details } from "./details";
@@ -13,10 +13,11 @@ import { listenToKeys } from "./keys";
 import { Minimap } from "./minimap";
 import { animateFrom } from "./motion";
 import { exportedLegend, OverlayPicker } from "./overlay";
+import { Panes } from "./panes";
 import type { Overlay, Scene, View } from "./scene";
 import { Search } from "./search";
-import { TextPane } from "./text";
-import { toolbar } from "./toolbar";
+import { sentence } from "./sentences";
+import { graphTools, toolbar } from "./toolbar";
 import { type Direction, type Trace, trace } from "./trace";
 
 /** One graph on the page. Its state is a `View` and the camera. */
@@ -26,7 +27,7 @@ export class Viewer implements Commands {
   readonly camera: Camera;
   readonly search: Search;
   readonly picker: OverlayPicker;
-  readonly text: TextPane;
+  readonly panes: Panes;
   readonly details = new Details(this);
   selected?: Target;
   traced?: Trace;
@@ -55,7 +56,7 @@ export class Viewer implements Commands {
     this.camera = new Camera(surface, bounds, () => this.cameraMoved(), ownsWheel);
     this.minimap = new Minimap(this.geometry, this.camera);
     this.search = new Search(this.graph, (target) => this.goToHit(target));
-    this.text = new TextPane(this.graph);
+    this.panes = new Panes(this);
     this.picker = new OverlayPicker(
       scene,
       () => this.change({}),
@@ -64,14 +65,6 @@ export class Viewer implements Commands {
 
     surface.append(svg("svg", { class: "picture" }, this.drawing.element));
     listen(this, surface);
-    const zoom = html(
-      "div",
-      { class: "zoom" },
-      button("+", { class: "icon", "aria-label": "Zoom in" }, () => this.camera.zoom(ZOOM_STEP)),
-      button("−", { class: "icon", "aria-label": "Zoom out" }, () =>
-        this.camera.zoom(1 / ZOOM_STEP),
-      ),
-    );
     const corner = html(
       "div",
       { class: "corner" },
@@ -79,19 +72,22 @@ export class Viewer implements Commands {
       this.traceNote,
       this.exportNote,
     );
-    const stage = [surface, this.crumbs, corner, this.minimap.element, zoom, this.text.element];
+    const { table, text, strip } = this.panes;
+    const bar = html("div", { class: "graph-bar" }, this.crumbs, graphTools(this));
+    const stage = [surface, bar, corner, this.minimap.element, table, text.element];
     this.element = html(
       "div",
       { class: "viewer" },
       toolbar(this),
       this.notice,
-      ...this.banners(),
+      ...scene.notes.map((note) => sentence(this, note, "banner")),
       html(
         "div",
         { class: "main" },
         html("div", { class: "stage" }, ...stage),
         this.details.element,
       ),
+      strip,
     );
     this.element.classList.toggle("page", fillsPage);
     this.element.classList.toggle("diff", scene.isDiff);
@@ -144,7 +140,7 @@ export class Viewer implements Commands {
     this.mark(target);
     if (!target) return;
     this.reveal(target.node);
-    this.text.goTo(target);
+    this.panes.goTo(target);
   }
 
   /** Say something until the selection changes. */
@@ -169,7 +165,7 @@ export class Viewer implements Commands {
     this.select(target);
     this.reveal(target.node);
     this.redraw();
-    this.text.goTo(target);
+    this.panes.goTo(target);
   }
 
   focusOn(group: number): void {
@@ -178,6 +174,13 @@ export class Viewer implements Commands {
 
   collapse(): void {
     this.change({ expanded: [] });
+  }
+
+  switchThumbnails(): boolean {
+    const isOn = this.geometry.switchThumbnails();
+    this.show(this.view);
+    this.resized();
+    return isOn;
   }
 
   trace(value: number, direction: Direction): void {
@@ -257,14 +260,6 @@ export class Viewer implements Commands {
     this.onChange?.(this.view);
   }
 
-  private banners(): HTMLElement[] {
-    const jump = ([label, id]: [string, string]) =>
-      button(label, { class: "link" }, () => this.go(this.graph.opWithId(id) as Target));
-    return this.graph.scene.notes.map(([text, links]) =>
-      html("div", { class: "banner" }, `${text} `, ...links.map(jump)),
-    );
-  }
-
   /** All of the picture if that is readable, and in any case the selection. */
   private frame(): void {
     this.camera.fit(READABLE_SCALE);
@@ -274,6 +269,7 @@ export class Viewer implements Commands {
 
   private describeSelection(): void {
     this.details.show(this.selected);
+    this.panes.mark(this.selected);
     this.crumbs.replaceChildren(...crumbs(this, this.geometry.top, this.selected));
   }
 

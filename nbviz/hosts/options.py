@@ -12,7 +12,8 @@ from typing import Any, Literal
 from nbviz.errors import NbvizError
 from nbviz.render.static_view import to_depth
 from nbviz.scene import Scene, View
-from nbviz.scene.overlays import NAMES, ColorBy
+from nbviz.scene.metrics import BUILT_IN
+from nbviz.scene.overlays import ColorBy, unknown_colouring
 from nbviz.scene.own_numbers import checked_number, combiner
 
 _LENGTH = re.compile(r"(\d+\.?\d*) ?(px|em|rem|vh|pt|cm|in)?")
@@ -28,7 +29,7 @@ class Options:
     expanded: Iterable[str] | bool | None = None
     depth: int | None = None
     focus: str | None = None
-    color_by: ColorBy = "kind"
+    color_by: ColorBy | None = None
     card_budget: int | None = None
 
     @staticmethod
@@ -60,9 +61,16 @@ class Options:
         if self.depth is not None and self.expanded is not None:
             raise NbvizError("depth and expanded both say which groups are open; give only one")
         self._check_colours()
+        self.check_before_tracing()
+
+    def check_before_tracing(self) -> None:
+        """A program may bring metrics of its own, but a fresh trace has only the built-in ones."""
+        if isinstance(self.color_by, str) and self.color_by not in ("kind", *BUILT_IN):
+            raise unknown_colouring(self.color_by, BUILT_IN)
 
     def view(self, scene: Scene) -> View:
-        view = View(self.selected, [], self.color_by, self.focus)
+        color_by = scene.first_colouring if self.color_by is None else self.color_by
+        view = View(self.selected, [], color_by, self.focus)
         if isinstance(self.expanded, Iterable):
             return replace(view, expanded=list(self.expanded))
         if self.expanded:
@@ -84,10 +92,12 @@ class Options:
         opened = [name for name in view.expanded if name not in opened_at_first]
         closed = opened_at_first.difference(view.expanded)
         expanded = dict.fromkeys([*start.expanded, *opened])
+        metric = new.metrics.get(view.color_by) if isinstance(view.color_by, str) else None
+        is_lost = isinstance(view.color_by, str) and not (metric and metric.numbers)
         return View(
             start.selected,
             [name for name in expanded if name in new.groups and name not in closed],
-            "kind" if view.color_by in ("range", "gradient") else view.color_by,
+            "kind" if is_lost else view.color_by,
             focus,
         )
 
@@ -115,14 +125,14 @@ class Options:
 
     def _check_colours(self) -> None:
         match self.color_by:
-            case str(name) if name in NAMES:
+            case None | str():
                 return
             case Mapping() as numbers:
                 pass
             case (Mapping() as numbers, how):
                 combiner(how)
             case _:
-                raise self._refusal("color_by", f"one of {NAMES}, a dict of numbers or (dict, how)")
+                raise unknown_colouring(self.color_by, BUILT_IN)
         for key, number in numbers.items():
             checked_number(number, f"color_by[{key!r}]")
 

@@ -52,7 +52,7 @@ def digraph(static: StaticView) -> Digraph:
         edge_attr={**font, "fontsize": "9", "fontcolor": MUTED, "color": EDGE, "arrowsize": "0.6"},
     )
     if static.overlay:
-        graph.attr(label=_label(f"Colour: {static.overlay.title}"))
+        graph.attr(label=_label(f"Colour: {static.overlay.legend}"))
     _add_children(graph, static, static.top)
     places = static.scene.outline.places
     for source, target, var in _edges(static):

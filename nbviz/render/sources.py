@@ -27,13 +27,14 @@ class Shown(Protocol):
 class Graph:
     source: Program | Diff
     title: str | None = None
-    color_by: str = "kind"
+    color_by: str | None = None
     view: Callable[[Scene], View] | None = None
     """Without one, the graph has the first view, in the colours of `color_by`."""
 
     def arrange(self, depth: int | None = None) -> tuple[Scene, View]:
         scene = Scene(self.source, title=self.title)
-        view = self.view(scene) if self.view else replace(View.first(scene), color_by=self.color_by)
+        view = self.view(scene) if self.view else View.first(scene)
+        view = replace(view, color_by=self.color_by or view.color_by)
         return scene, view if depth is None else to_depth(scene, view, depth)
 
 

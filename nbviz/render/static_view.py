@@ -79,7 +79,7 @@ class StaticView:
             if not (nan and nan.badge.startswith(number)):
                 badges[number] = _solid(PILL if colour == HEAT else colour)
             if node in self.overlay.zeros:
-                badges["has 0"] = _solid(ZERO)
+                badges[self.overlay.hidden_zero] = _solid(ZERO)
         return badges
 
     def status(self, node: Node) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nbviz.analysis import op_kind
-from nbviz.ir import Program, Var
+from nbviz.ir import Op, Program, Var
 from nbviz.outline.names import main_types
 from nbviz.outline.nodes import Node
 from nbviz.outline.text import brief_shape, literal, plural, shorten, text_width
@@ -56,7 +56,7 @@ class BoxMaker:
             return _pill_box(node.label, _pill_note(node, node.var), stubs)
         assert node.op is not None
         rows = self._rows(node) if node.rows else ()
-        return _op_box(node.label, node.module, op_kind(node.op), rows, stubs)
+        return _op_box(node.label + _fused(node.op), node.module, op_kind(node.op), rows, stubs)
 
     def _group_note(self, node: Node, totals: Totals) -> str:
         first = node
@@ -142,6 +142,12 @@ def _box(
     sized = tuple((text, math.ceil(text_width(text, NOTE_FONT)) + 16) for text in stubs)
     height = max(height, len(stubs) * SPACING["stub"])
     return Box(label, note, kind, rows, sized, _round_up(max(width, 120)), height)
+
+
+def _fused(op: Op) -> str:
+    """The activation that some formats make part of an op."""
+    name = op.attrs.get(op.dialect.fused_activation) if op.attrs and op.dialect else None
+    return f" + {name}" if type(name) is str and name.lower() not in ("", "none", "linear") else ""
 
 
 def _row_label(slot: str, var: Var) -> str:

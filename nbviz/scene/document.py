@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import count
 
 import orjson
@@ -9,21 +10,23 @@ import orjson
 from nbviz.analysis.nan import discarded_nan_note
 from nbviz.ir import Var
 from nbviz.outline.nodes import Node
-from nbviz.outline.text import plural, shorten
+from nbviz.outline.text import plural
 from nbviz.scene.boxes import Box
 from nbviz.scene.chunks import Chunks
 from nbviz.scene.details import op_table, value_table
-from nbviz.scene.look import KIND_COLOURS, SPACING, in_flop_units
+from nbviz.scene.look import KIND_COLOURS, SPACING
 from nbviz.scene.nan_marks import NanMark
-from nbviz.scene.overlays import HEAT, NAMES, describe_overlay, overlay
+from nbviz.scene.overlays import HEAT, describe_overlay, overlay
 from nbviz.scene.scene import Plan, Scene
+from nbviz.scene.sentences import banners, findings
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.scene.texts import put_texts
+from nbviz.scene.thumbnails import thumbnails
 from nbviz.scene.totals import Totals
 from nbviz.tensors import format_count
+from nbviz.units import UNITS, format_amount
 
 VERSION = 1
-MOST_LISTED = 3
 
 
 def list_values(scene: Scene) -> list[Var]:
@@ -60,18 +63,23 @@ def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     put_texts(scene.program, chunks)
+    pictured, pictures = thumbnails(scene)
     return {
         "version": VERSION,
         "title": scene.title,
         "subtitle": subtitle(scene),
-        "notes": banner_lines(scene),
+        "notes": [*map(tuple, banners(scene))],
+        "findings": [*map(tuple, findings(scene))],
+        "comparisons": [],
         **stated(remark=not scene.nan and discarded_nan_note(scene.program)),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
         "isDiff": scene.diff is not None,
         "heat": HEAT,
+        "units": {name: scale._asdict() for name, scale in UNITS.items()},
         "overlays": _overlays(scene),
-        "nodes": _node_table(scene, plans, list(layouts)),
+        "nodes": _node_table(scene, plans, list(layouts), pictured),
+        **stated(thumbnails=pictures),
         "layouts": [
             {"rows": layout.rows, "centres": layout.centres, "edges": layout.edges}
             for layout in layouts.values()
@@ -81,7 +89,9 @@ def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
     }
 
 
-def _node_table(scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int]) -> Json:
+def _node_table(
+    scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int], pictured: list[int | None]
+) -> Json:
     nodes = scene.outline.nodes
     layouts = {key: at for at, key in enumerate(layout_ids)}
     plans = list(map(by_group.get, nodes))
@@ -93,6 +103,7 @@ def _node_table(scene: Scene, by_group: dict[Node, Plan], layout_ids: list[int])
         ),
         id=[node.id for node in nodes],
         nan=[_nan(scene.nan_marks.get(node)) for node in nodes] if scene.nan_marks else [],
+        thumbnail=pictured,
         op=[node.op for node in nodes],
         reads=[None if node.children else _reads(node) for node in nodes],
         writes=[None if node.children else node.writes for node in nodes],
@@ -119,7 +130,7 @@ def _reads(leaf: Node) -> list[Var]:
 def _look(key: tuple[str, str, int, Box]) -> Json:
     form, name, copies, box = key
     return {"form": form, "label": box.label, "width": box.width, "height": box.height} | stated(
-        name=name != box.label and name,
+        name=not box.label.startswith(name) and name,
         note=box.note,
         kind=box.kind,
         rows=box.rows,
@@ -137,35 +148,16 @@ def _sums(totals: Totals) -> Json:
 
 
 def _overlays(scene: Scene) -> Json:
-    """Those that have anything to show."""
-    found = {name: overlay(scene, name) for name in NAMES}
-    return {name: describe_overlay(scene, o) for name, o in found.items() if o and o.numbers}
-
-
-def banner_lines(scene: Scene) -> list[tuple[str, list[tuple[str, str]]]]:
-    """Each line of the banner, with the label and op id of each of its links."""
-    notes: list[tuple[str, list[tuple[str, str]]]] = [(note, []) for note in scene.program.notes]
-    for op in scene.problems[:MOST_LISTED]:
-        first_line = str(op.problem).partition("\n")[0]
-        notes.append((f"{op.type}: {shorten(first_line, 200)}", [("Show the op", op.id)]))
-    if scene.diff is not None:
-        first = scene.finding
-        label = f"Show the first {'divergence' if first is scene.diff.divergence else 'change'}"
-        notes.append((" ".join(scene.diff.notes), [(label, first.id)] if first else []))
-        listed = scene.diff.interface[:MOST_LISTED]
-        notes += [(f"{what}: {before} → {after}", []) for what, before, after in listed]
-    if nan := scene.nan:
-        ops = {"Show the NaN": nan.op, "Show the inf": nan.inf_op}
-        notes.append((nan.message, [(label, op.id) for label, op in ops.items() if op]))
-    return notes
+    found = {name: overlay(scene, name) for name in scene.metrics}
+    return {name: describe_overlay(scene, shown) for name, shown in found.items() if shown}
 
 
 def subtitle(scene: Scene) -> str:
     program, totals = scene.program, scene.totals[scene.root]
-    facts = [program.format, plural(len(scene.outline.node_of), "op")]
+    facts = [plural(len(scene.outline.node_of), "op")]
     if parameters := sum(var.size or 0 for var in program.parameters):
         facts.append(f"{format_count(parameters)} parameters")
     if totals.flops and not totals.unknown_flops:
-        amount, unit = in_flop_units(totals.flops)
-        facts.append(f"{amount:.1f} {unit}FLOPs")
-    return " · ".join(fact for fact in facts if fact)
+        amount = format_amount(totals.flops, "flops")
+        facts.append(re.sub(r"([A-Z]?)$", r" \1FLOPs", amount, count=1))
+    return " · ".join(fact for fact in (*facts, program.format) if fact)

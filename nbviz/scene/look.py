@@ -1,4 +1,4 @@
-"""Colours, sizes and units, from the file that the viewer is built from too."""
+"""Colours and sizes, from the file that the viewer is built from too."""
 
 from __future__ import annotations
 
@@ -22,10 +22,3 @@ FONTS: dict[str, float] = _LOOK["fonts"]
 LABEL_FONT, NOTE_FONT, SHAPE_FONT, BADGE_FONT = map(
     FONTS.__getitem__, ("label", "note", "shape", "badge")
 )
-FLOP_UNITS: tuple[str, ...] = tuple(_LOOK["units"]["flops"])
-
-
-def in_flop_units(count: int) -> tuple[float, str]:
-    """`(2.5, "G")`."""
-    power = min(len(FLOP_UNITS) - 1, (len(str(count)) - 1) // 3)
-    return count / 1000**power, FLOP_UNITS[power]

@@ -11,8 +11,6 @@ from nbviz.outline.nodes import Node
 from nbviz.outline.outline import Outline
 from nbviz.tensors import Summary
 
-GRADIENT_NAN = "grad NaN"
-
 
 @dataclass(frozen=True)
 class NanMark:
@@ -32,7 +30,7 @@ class NanMark:
 
     @property
     def badge(self) -> str:
-        return (GRADIENT_NAN if self.in_gradient else "NaN") + " began here" * self.is_origin
+        return ("grad NaN" if self.in_gradient else "NaN") + " began here" * self.is_origin
 
     @property
     def place(self) -> str:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from nbviz.errors import NbvizError
+from nbviz.formatting import format_number
 from nbviz.outline.nodes import Node
-from nbviz.scene.look import OVERLAY_COLOURS, in_flop_units
-from nbviz.scene.nan_marks import GRADIENT_NAN
+from nbviz.runs.metric import Metric
+from nbviz.scene.look import OVERLAY_COLOURS
 from nbviz.scene.own_numbers import Combine, combiner, place_numbers
-from nbviz.scene.ranges import Range, ranges
 from nbviz.scene.scene import Scene
-from nbviz.tensors import format_bytes, format_count, format_number
+from nbviz.scene.tables import json_number
+from nbviz.units import format_amount
 
-NAMES = ("kind", "parameters", "flops", "memory", "range", "gradient")
 ColorBy = str | Mapping[Any, float] | tuple[Mapping[Any, float], str | Combine]
-"""One of `NAMES`, or the user's own number for op ids and scopes, with how groups combine them."""
+"""`kind`, a metric's name, or the user's numbers for op ids and scopes, with how they combine."""
 
+_OWN = Metric("own", "your numbers", "number", "sum", {})
 HEAT, ZERO, NONFINITE = (OVERLAY_COLOURS[name] for name in ("heat", "zero", "nonfinite"))
 STRONGEST = 0.6
 """Boxes are tinted with `HEAT`, up to this opacity, which leaves their text readable."""
@@ -31,22 +32,21 @@ OFF_SCALE = 0.3
 
 @dataclass(frozen=True)
 class Overlay:
-    title: str
+    metric: Metric
+    how: str
+    """In words, how groups combine their numbers."""
     numbers: dict[Node, float]
     """Nodes with nothing to say are left out, as are those whose number is unknown."""
-    format: Callable[[float], str] = format_number
-    partial: frozenset[Node] = frozenset()
+    partial: Set[Node] = frozenset()
     """Nodes whose number is only a lower bound."""
-    is_magnitude: bool = False
-    """Whether 0, inf and NaN are signs of trouble, with colours of their own beside the scale."""
-    zeros: frozenset[Node] = frozenset()
-    """Nodes whose largest magnitude hides one that is exactly 0."""
+    zeros: Set[Node] = frozenset()
+    """Nodes whose number hides one that is exactly 0."""
 
     @cached_property
     def bounds(self) -> tuple[float, float] | None:
         """`None` if no number is on the scale."""
         finite = filter(math.isfinite, self.numbers.values())
-        scaled = [number for number in finite if number or not self.is_magnitude]
+        scaled = [number for number in finite if number or not self.metric.zero]
         return (min(scaled), max(scaled)) if scaled else None
 
     @property
@@ -56,14 +56,21 @@ class Overlay:
 
     @property
     def legend(self) -> str:
-        return self.title + (" (log scale)" if self.is_logarithmic else "")
+        title = self.metric.title
+        return f"{title[:1].upper()}{title[1:]}, {self.how}" + " (log scale)" * self.is_logarithmic
+
+    @property
+    def hidden_zero(self) -> str:
+        """The badge of `zeros`."""
+        return f"has {self.metric.zero}"
 
     @cached_property
     def swatches(self) -> list[tuple[str, str]]:
         """The colours in use beside the scale, and what they mean."""
         off = {format_number(n) for n in self.numbers.values() if self._colour(n) != HEAT}
         nonfinite = " or ".join(sorted(off - {"0"}))
-        meanings = {ZERO: "exactly 0" if self.zeros or "0" in off else "", NONFINITE: nonfinite}
+        zero = "exactly 0" if self.metric.zero == "0" else self.metric.zero
+        meanings = {ZERO: zero if self.zeros or "0" in off else "", NONFINITE: nonfinite}
         return [(colour, meaning) for colour, meaning in meanings.items() if meaning]
 
     def tint(self, node: Node) -> tuple[str, float]:
@@ -80,13 +87,18 @@ class Overlay:
             share = (number / 2 - low / 2) / (high / 2 - low / 2)
         return HEAT, round(STRONGEST * (0.06 + 0.94 * share), 2)
 
+    def format(self, number: float) -> str:
+        if math.isnan(number):
+            return self.metric.nan
+        return (number == 0 and self.metric.zero) or format_amount(number, self.metric.unit)
+
     def text(self, node: Node) -> str:
         return ("≥ " if node in self.partial else "") + self.format(self.numbers[node])
 
     def _colour(self, number: float) -> str:
-        if math.isnan(number) or (self.is_magnitude and math.isinf(number)):
+        if math.isnan(number) or (self.metric.zero and math.isinf(number)):
             return NONFINITE
-        return ZERO if self.is_magnitude and number == 0 else HEAT
+        return ZERO if self.metric.zero and number == 0 else HEAT
 
 
 def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
@@ -98,110 +110,85 @@ def overlay(scene: Scene, color_by: ColorBy) -> Overlay | None:
             return _custom(scene, given, how)
         case "kind":
             return None
-        case "parameters":
-            return _of_totals(scene, "Parameters, summed", "parameters", None, format_count)
-        case "flops":
-            return _of_totals(scene, "FLOPs, summed", "flops", "unknown_flops", _format_flops)
-        case "memory":
-            title = "Activation memory, summed"
-            return _of_totals(scene, title, "activation_bytes", "unknown_bytes", format_bytes)
-        case "range":
-            return _of_values(scene, "Activation range: largest magnitude", ranges(scene))
-        case "gradient":
-            norms = _of_values(scene, "Gradient norm: largest", _gradient_norms(scene))
-            return replace(norms, format=_format_norm)
-    raise NbvizError(
-        f"color_by must be one of {NAMES}, a dict of numbers, or a pair of that dict and how groups"
-        f" combine them, not {color_by!r}"
+        case str(name) if name in scene.metrics:
+            return _of_metric(scene, scene.metrics[name])
+    raise unknown_colouring(color_by, scene.metrics)
+
+
+def unknown_colouring(color_by: object, metrics: Iterable[str]) -> NbvizError:
+    return NbvizError(
+        f"color_by must be one of {('kind', *metrics)}, a dict of numbers, or a pair of that dict"
+        f" and how groups combine them, not {color_by!r}"
     )
 
 
-def _format_flops(count: int) -> str:
-    amount, unit = in_flop_units(count)
-    return f"{float(f'{amount:.3g}'):g}{unit}"
+def _of_metric(scene: Scene, metric: Metric) -> Overlay:
+    combine, how = combiner(metric.combine)
+    held: dict[Node, dict[object, float]] = {}
+    incomplete: set[Node] = set()
+    for key, number in metric.numbers.items():
+        for node in scene.nodes_by_key.get(key, ()):
+            if number is None:
+                incomplete.add(node)
+            else:
+                held.setdefault(node, {})[key] = float(number)
+    for group in reversed(scene.groups.values()) if held else ():
+        inside: dict[object, float] = {}
+        for member in (*group.children, group):
+            if member in held:
+                inside |= held[member]
+        if inside:
+            held[group] = inside
+        if not incomplete.isdisjoint(group.children):
+            incomplete.add(group)
+    held.pop(scene.root, None)
+    if metric.combine != "last" and any(number != number for number in metric.numbers.values()):
+        combine = _minding_nan(combine)
+    numbers = {node: combine([*inside.values()]) for node, inside in held.items()}
+    bounded = {node for key in metric.lower_bounds for node in scene.nodes_by_key.get(key, ())}
+    hiding = (node for node, inside in held.items() if numbers[node] and 0 in inside.values())
+    return Overlay(metric, how, numbers, incomplete | bounded, set(hiding if metric.zero else ()))
 
 
-def _of_totals(
-    scene: Scene, title: str, total: str, unknown: str | None, format: Callable[[int], str]
-) -> Overlay:
-    nodes, totals = scene.outline.nodes[1:], scene.totals
-    numbers = {node: float(n) for node in nodes if (n := getattr(totals[node], total))}
-    groups = scene.groups.values()
-    partial = frozenset(node for node in groups if unknown and getattr(totals[node], unknown))
-    return Overlay(title, numbers, lambda number: format(int(number)), partial)
-
-
-def _of_values(scene: Scene, title: str, measured: Iterable[Range]) -> Overlay:
-    own: dict[Node, list[float]] = defaultdict(list)
-    bounded = set()
-    for node, magnitude, is_exact in measured:
-        own[node].append(magnitude)
-        if not is_exact:
-            bounded.add(node)
-    held = _gather(scene, own)
-    numbers = {node: _largest(inside) for node, inside in held.items()}
-    zeros = frozenset(node for node, inside in held.items() if numbers[node] and 0 in inside)
-    return Overlay(title, numbers, partial=frozenset(bounded), is_magnitude=True, zeros=zeros)
-
-
-def _largest(numbers: list[float]) -> float:
-    return math.nan if any(map(math.isnan, numbers)) else max(numbers)
-
-
-def _gradient_norms(scene: Scene) -> Iterator[Range]:
-    for node, var in scene.measured:
-        if (summary := var.grad_summary) is None:
-            continue
-        if summary.nan or summary.posinf or summary.neginf:
-            yield Range(node, math.nan if summary.nan else math.inf)
-        elif (norm := summary.norm) is not None:
-            yield Range(node, norm)
-
-
-def _format_norm(norm: float) -> str:
-    """On a box, a bare "NaN" means one of the forward pass."""
-    return GRADIENT_NAN if math.isnan(norm) else format_number(norm)
+def _minding_nan(combine: Combine) -> Combine:
+    return lambda numbers: math.nan if any(map(math.isnan, numbers)) else combine(numbers)
 
 
 def _custom(scene: Scene, given: Mapping[Any, float], how: object) -> Overlay:
+    """A group's own number stands in place of those of its members."""
     combine, words = combiner(how)
     own = place_numbers(scene, given)
+    held = dict(own)
+    for node in reversed(scene.groups.values()):
+        inside = [number for child in node.children for number in held.get(child, ())]
+        if inside and node not in own:
+            held[node] = inside
     numbers = {
         node: inside[0] if len(own.get(node, ())) == 1 else combine(inside)
-        for node, inside in _gather(scene, own).items()
+        for node, inside in held.items()
     }
-    return Overlay(f"Your numbers, {words}", numbers)
-
-
-def _gather(scene: Scene, own: dict[Node, list[float]]) -> dict[Node, list[float]]:
-    """The numbers in each node. A group's own stand in place of those of its members."""
-    held = dict(own)
-    for node in reversed(scene.groups.values()) if own else ():
-        if node not in own:
-            inside = [number for child in node.children for number in held.get(child, ())]
-            if inside:
-                held[node] = inside
-    return held
+    return Overlay(_OWN, words, numbers)
 
 
 def describe_overlay(scene: Scene, shown: Overlay) -> dict[str, Any]:
     """For the viewer: the boxes that have each number, with its tint and text."""
-    limit = 1e308  # JSON has no infinity, and NaN ranks with it.
     places = scene.outline.places
     alike: dict[tuple[float, bool], list[Node]] = defaultdict(list)
     for node, number in shown.numbers.items():
         alike[number, node in shown.partial].append(node)
     return {
+        "label": shown.metric.title,
+        "unit": shown.metric.unit,
         "title": shown.legend,
         "bounds": shown.bounds and [shown.format(bound) for bound in shown.bounds],
         "swatches": shown.swatches,
-        "zeros": [ZERO, sorted(places[node] for node in shown.zeros)],
+        "zeros": [ZERO, shown.hidden_zero, sorted(places[node] for node in shown.zeros)],
         "levels": [
             (
                 [places[node] for node in nodes],
                 shown.tint(nodes[0]),
                 shown.text(nodes[0]),
-                limit if math.isnan(number) else max(-limit, min(limit, number)),
+                json_number(number),
             )
             for (number, _), nodes in alike.items()
         ],

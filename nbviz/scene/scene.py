@@ -14,8 +14,10 @@ from nbviz.errors import NbvizError
 from nbviz.ir import Op, Program, Var
 from nbviz.outline.nodes import Node
 from nbviz.outline.outline import Outline
+from nbviz.runs.metric import Metric
 from nbviz.scene.boxes import BoxMaker
 from nbviz.scene.layout import BORDER, Layout, Sketch, lay_out
+from nbviz.scene.metrics import BUILT_IN, Facts
 from nbviz.scene.nan_marks import mark_nans
 from nbviz.scene.totals import count_totals
 from nbviz.scene.wiring import wire
@@ -38,14 +40,15 @@ class Scene:
         self.outline = outline = Outline(program, self.changes)
         self.root = outline.root
         self.wires = wire(outline.nodes)
-        self.totals = count_totals(outline, self.changes)
+        self.nan = find_nan(program)
+        self._facts = Facts(outline, nan_matters=self.nan is not None)
+        self.totals = count_totals(outline, self._facts.costs, self.changes)
         maker = BoxMaker(program, outline.nodes)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
         divergence = self.diff.divergence if self.diff is not None else None
         self.diverging = outline.node_of[divergence] if divergence else None
         self.problems = [op for op in program.ops if op.problem]
-        self.nan = find_nan(program)
         self.nan_marks = mark_nans(outline, self.nan) if self.nan else {}
         self._ops = {op.id: op for op in outline.node_of}
         self._layouts: dict[Sketch, Layout] = {}
@@ -54,11 +57,25 @@ class Scene:
         self._plans: dict[Node, Plan] = {}
 
     @cached_property
-    def measured(self) -> list[tuple[Node, Var]]:
-        """Each result or weight that has a summary at hand, with its box."""
-        leaves = [node for node in self.outline.nodes if not node.children]
-        results = [(leaf, var) for leaf in leaves for var in leaf.writes if var.is_measured]
-        return results + [(leaf, var) for leaf in leaves for _, var in leaf.rows if var.is_measured]
+    def metrics(self) -> dict[str, Metric]:
+        """By name, also those that have no numbers for this program."""
+        brought = getattr(self.diff, "metrics", []) if self.diff is not None else []
+        measured = self.program.run.metrics.values() if self.program.run else ()
+        listed = (*brought, *measured, *(make(self._facts) for make in BUILT_IN.values()))
+        return {metric.name: metric for metric in listed}
+
+    @cached_property
+    def nodes_by_key(self) -> dict[object, list[Node]]:
+        """The box of each op id and result, and those that read each weight."""
+        found: dict[object, list[Node]] = {op.id: [at] for op, at in self.outline.node_of.items()}
+        for node in self.outline.nodes:
+            if not node.children:
+                for var in node.writes:
+                    found[var] = [node]
+            for _, var in node.rows:
+                if var.role != "value":
+                    found.setdefault(var, []).append(node)
+        return found
 
     @property
     def finding(self) -> Op | None:
@@ -69,6 +86,11 @@ class Scene:
             changed = (op for op in self.program.ops if op in self.changes)
             return self.diff.divergence or next(changed, None)
         return self.nan.op if self.nan else None
+
+    @property
+    def first_colouring(self) -> str:
+        """Where values diverge, the boxes show where the error enters."""
+        return "added" if self.diverging and "added" in self.metrics else "kind"
 
     def group(self, group_id: str) -> Node:
         if group_id not in self.groups:

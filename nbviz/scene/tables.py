@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
+HUGE = 1e308
+
 Json = dict[str, Any]
 Shared = tuple[list[Json], list[int]]
 """Distinct sets of fields, and which of them each record has."""
@@ -29,3 +31,8 @@ def shared(keys: Iterable[Key], describe: Callable[[Key], Json]) -> Shared:
 def stated(**fields: object) -> Json:
     """The fields that are not empty."""
     return {name: value for name, value in fields.items() if value}
+
+
+def json_number(number: float) -> float:
+    """JSON has no infinity, so `HUGE` stands for it, and for NaN, which ranks with it."""
+    return HUGE if number != number else max(-HUGE, min(HUGE, number))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
 
-from nbviz.analysis import op_cost
+from nbviz.analysis import Cost
 from nbviz.analysis.diff import Change
 from nbviz.ir import Op, Var
 from nbviz.outline.nodes import Node
@@ -51,7 +51,9 @@ class Totals:
 _FIELDS = attrgetter(*(field.name for field in fields(Totals)))
 
 
-def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, Totals]:
+def count_totals(
+    outline: Outline, costs: Mapping[Op, Cost], changes: Mapping[Op, Change]
+) -> dict[Node, Totals]:
     statuses: dict[Node, set[str]] = defaultdict(set)
     for op, change in changes.items():
         home = outline.node_of[op]
@@ -63,7 +65,7 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     sizes = {var: var.size or 0 for var in rows if var.role == "parameter"}
     for node in reversed(outline.nodes):
         is_op = node.op and outline.node_of[node.op] is node
-        own = totals[node] = _of_op(node.op) if node.op and is_op else Totals()
+        own = totals[node] = _of_op(node.op, costs[node.op]) if node.op and is_op else Totals()
         held = {var for _, var in node.rows if var in sizes} if node.rows else set()
         for child in node.children:
             own.add(totals[child])
@@ -80,8 +82,8 @@ def count_totals(outline: Outline, changes: Mapping[Op, Change]) -> dict[Node, T
     return totals
 
 
-def _of_op(op: Op) -> Totals:
-    flops, size = op_cost(op)
+def _of_op(op: Op, cost: Cost) -> Totals:
+    flops, size = cost
     totals = Totals(1, 0, flops or 0, size or 0, int(flops is None), int(size is None))
     totals.has_problem = op.problem is not None
     return totals

@@ -22,7 +22,7 @@ class View:
     @staticmethod
     def first(scene: Scene) -> View:
         """A readable view, opened on what failed or where NaN began, if anything."""
-        overview = View(None, [node.id for node in first_view(scene)])
+        overview = View(None, [node.id for node in first_view(scene)], scene.first_colouring)
         if scene.finding is None:
             return overview
         # A layer that was added or removed as a whole says most while closed.

@@ -111,10 +111,11 @@ def test_with_text_on_the_text_goes_to_each_hit(draw, has_details):
     page.locator("input[type=search]").fill("Gelu")
     for op in (op for op in graph.program.ops if op.type == "Gelu"):
         page.locator("input[type=search]").press("Enter")
-        expect(pane.locator("mark")).to_contain_text(f'"{op.output_vars[0].name}"')
-        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        assert middle(pane.locator("mark"))[1] == pytest.approx(middle(pane)[1], abs=20)
-    assert pane.locator("pre").text_content() == graph.program.to_string(False, has_details)
+        expect(pane.locator("mark")).to_contain_text(
+            f"= Gelu({'X=' * has_details}{op.input_vars[0].name})"
+        )
+        expect(pane.locator("mark")).to_be_in_viewport()
+    assert pane.locator("pre").text_content().count("\n") == len(graph.program.ops) + 2
 
 
 def test_a_text_that_was_left_out_gives_way_to_the_hit(draw):

@@ -85,6 +85,7 @@ def test_dark_follows_the_system_and_the_switch(draw):
     page = draw(example())
     page.emulate_media(color_scheme="dark")
     expect(page.locator(".viewer")).to_have_css("background-color", "rgb(20, 23, 29)")
+    page.get_by_role("button", name="Export and more").click()
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator(".viewer")).to_have_css("background-color", "rgb(255, 255, 255)")
 
@@ -138,13 +139,16 @@ def test_names_stay_text(draw, name):
     assert list(picture.itertext()).count(name) >= 3
 
 
-def test_text_view_of_the_program_and_of_an_op(draw):
-    program = nbviz.load(example_model())
-    page = draw(program, selected="Gather#0")
+def test_text_view_of_a_program_that_was_built_by_hand_and_of_an_op(draw):
+    program = nbviz.Program()
+    program.global_block().create_var("x", [2], "float32")
+    program.global_block().append_op("relu", "x", "y")
+    page = draw(program, selected="relu#0")
     page.get_by_text("As text").click()
     assert page.locator(f"{DETAILS} pre").text_content() == program.ops[0].to_string(False)
     page.get_by_role("button", name="Text", exact=True).click()
     pane = page.locator(".text-pane")
+    expect(pane.locator("mark")).to_contain_text('type: "relu"')
     assert pane.locator("pre").text_content() == program.to_string(False)
     pane.get_by_label("With details").check()
     assert pane.locator("pre").text_content() == program.to_string(False, with_details=True)

@@ -22,8 +22,9 @@ from nbviz.render.report.sections import Kind, sections_of
 from nbviz.render.saving import page_path, write_atomically
 from nbviz.render.sources import Graph, graph_of
 from nbviz.render.tensor import tensor
-from nbviz.scene.document import banner_lines, subtitle
+from nbviz.scene.document import subtitle
 from nbviz.scene.look import DARK, LIGHT
+from nbviz.scene.sentences import banners, findings
 from nbviz.tensors import ContainerView, Summary, TensorView, format_shape
 
 
@@ -123,7 +124,7 @@ class _Drawer:
             scene, view, markup.PAGE_CARD_BUDGET, anchor=anchor, height="min(720px, 90vh)"
         )
         html = _macros().graph(
-            anchor, subtitle(scene), banner_lines(scene), overview(scene), element
+            anchor, subtitle(scene), [*banners(scene), *findings(scene)], overview(scene), element
         )
         return _Part(scene.title, html)
 

@@ -10,9 +10,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nbviz.ir import Var
-from nbviz.outline.nodes import Node
-from nbviz.scene.scene import Scene
+from nbviz.ir import Block, Op, Program, Var
 from nbviz.tensors import Summary
 from nbviz.tensors.stats.outliers import LOW_FILL
 
@@ -23,34 +21,51 @@ DRIFT = 64
 
 
 class Range(NamedTuple):
-    node: Node
     magnitude: float
     is_exact: bool = True
+    """Otherwise it is a lower bound."""
 
 
-def ranges(scene: Scene) -> Iterator[Range]:
-    """A mask itself has no range. Of masked scores, it is that of the others."""
+def ranges(program: Program, *, nan_matters: bool = True) -> dict[Var, Range]:
+    """Of inputs and results. A mask itself has none; of masked scores, it is that of the others."""
+    found: dict[Var, Range] = {}
     fills: dict[Var, float] = {}
-    for node, var in scene.measured:
+    for op, var in _results(program):
         summary = var.summary if var.role == "value" and var.is_summarized else None
         if summary is None or summary.kind in ("int", "bool"):  # Token ids are no activations.
             continue
         ends = _ends(summary)
-        if _is_made_up(node) and not any(ends) and not summary.nan:
+        if _is_made_up(op) and not any(ends) and not summary.nan:
             continue  # These zeros are no dead layer.
-        filled = [end for end in ends if _is_fill(end, summary, node, fills)]
+        filled = [end for end in ends if _is_fill(end, summary, op, fills)]
         if filled:
             fills[var] = abs(filled[0])
-        if summary.nan and scene.nan:  # A NaN that is discarded hides no other number.
-            yield Range(node, math.nan)
+        if summary.nan and nan_matters:  # A NaN that is discarded hides no other number.
+            found[var] = Range(math.nan)
         elif not filled and ends:
-            yield Range(node, max(map(abs, ends)))
+            found[var] = Range(max(map(abs, ends)))
         elif filled and not _is_mask(summary):
-            yield _beside_fill(node, summary, filled)
+            found[var] = _beside_fill(summary, filled)
+    return found
 
 
-def _is_made_up(node: Node) -> bool:
-    return node.form == "op" and not (node.reads or node.stubs or node.rows)
+def _results(program: Program) -> Iterator[tuple[Op | None, Var]]:
+    """In running order, with the op that made each, or `None` for an input."""
+    feeds = dict.fromkeys(program.feeds)
+
+    def of_block(block: Block) -> Iterator[tuple[Op | None, Var]]:
+        for op in block.ops:
+            for body in op.blocks:
+                yield from ((op, var) for var in body.args)
+                yield from of_block(body)
+            yield from ((op, var) for var in op.output_vars if var not in feeds)
+
+    yield from ((None, var) for var in feeds)
+    yield from of_block(program.global_block())
+
+
+def _is_made_up(op: Op | None) -> bool:
+    return op is not None and not op.blocks and not any(op.inputs.values())
 
 
 def _ends(summary: Summary) -> list[float]:
@@ -69,19 +84,19 @@ def _is_mask(summary: Summary) -> bool:
     return math.isclose(summary.mean, others.pop() * share, rel_tol=1e-4)
 
 
-def _is_fill(end: float, summary: Summary, node: Node, fills: dict[Var, float]) -> bool:
+def _is_fill(end: float, summary: Summary, op: Op | None, fills: dict[Var, float]) -> bool:
     if abs(end) < -LOW_FILL:
         return False
+    if op is None:
+        return _is_mask(summary) and summary.zeros > 0
     if _is_mask(summary):
-        return _is_made_up(node) or _has_source(end, node, fills)
-    return abs(end) > GAP * summary.typical and _has_source(end, node, fills)
+        return _is_made_up(op) or _has_source(end, op, fills)
+    return abs(end) > GAP * summary.typical and _has_source(end, op, fills)
 
 
-def _has_source(end: float, node: Node, fills: dict[Var, float]) -> bool:
-    if node.op is None or node.form == "input":
-        return all(map(_given_fill, node.writes))
-    numbers = [abs(number) for number in node.op.attrs.values() if isinstance(number, int | float)]
-    for var in (*node.reads, *node.stubs, *(var for _, var in node.rows)):
+def _has_source(end: float, op: Op, fills: dict[Var, float]) -> bool:
+    numbers = [abs(number) for number in op.attrs.values() if isinstance(number, int | float)]
+    for var in (*op.input_vars, *(var for body in op.blocks for var in body.results)):
         fill = fills.get(var) or _given_fill(var)
         if fill and var.size == 1:
             numbers.append(fill)
@@ -101,11 +116,11 @@ def _given_fill(var: Var) -> float | None:
     return fill if fill >= -LOW_FILL else None
 
 
-def _beside_fill(node: Node, summary: Summary, filled: list[float]) -> Range:
+def _beside_fill(summary: Summary, filled: list[float]) -> Range:
     """A finite fill hides one extreme, for which the histogram has a bound."""
     hides_extreme = any(map(math.isfinite, filled))
     ends = _ends(summary)
     if hides_extreme and summary.histogram:
         ends += summary.histogram.low, summary.histogram.high
     magnitude = max((abs(end) for end in ends if end not in filled), default=0)
-    return Range(node, magnitude, is_exact=not hides_extreme)
+    return Range(magnitude, is_exact=not hides_extreme)

@@ -1,0 +1,105 @@
+"""The one list of metrics: those that any program may have, and those that its source brought."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from nbviz.analysis import Cost, op_cost
+from nbviz.analysis.ranges import Range, ranges
+from nbviz.ir import Op, Var
+from nbviz.outline.outline import Outline
+from nbviz.runs.metric import Metric
+
+
+class Facts:
+    """What several metrics are made from."""
+
+    def __init__(self, outline: Outline, *, nan_matters: bool) -> None:
+        self._outline, self._nan_matters = outline, nan_matters
+
+    @cached_property
+    def costs(self) -> dict[Op, Cost]:
+        """Of the ops that are drawn: a constant costs nothing."""
+        return {op: op_cost(op) for op, node in self._outline.node_of.items() if node.op is op}
+
+    @cached_property
+    def weights(self) -> list[Var]:
+        rows = (var for node in self._outline.nodes for _, var in node.rows)
+        return [var for var in dict.fromkeys(rows) if var.role == "parameter" and var.size]
+
+    @cached_property
+    def ranges(self) -> dict[Var, Range]:
+        return ranges(self._outline.program, nan_matters=self._nan_matters)
+
+    @cached_property
+    def drawn(self) -> list[Var]:
+        """Every result and weight."""
+        leaves = [node for node in self._outline.nodes if not node.children]
+        return [var for leaf in leaves for var in (*leaf.writes, *(var for _, var in leaf.rows))]
+
+
+def _range(facts: Facts) -> Metric:
+    numbers = {var: found.magnitude for var, found in facts.ranges.items()}
+    bounds = {var for var, found in facts.ranges.items() if not found.is_exact}
+    return Metric("range", "activation range", "number", "max", numbers, "0", lower_bounds=bounds)
+
+
+def _output(facts: Facts) -> Metric:
+    """A block's range is often that of a square inside a norm. This is what it hands on."""
+    return replace(_range(facts), name="output", title="output magnitude", combine="last")
+
+
+def _zeros(facts: Facts) -> Metric:
+    """Of what has a range, so that masks and token ids do not pass for dead units."""
+    summaries = ((var, var.summary) for var in facts.ranges)
+    numbers = {var: of.zeros / of.count for var, of in summaries if of and of.count}
+    return Metric("zeros", "share of zeros", "share", "max", numbers)
+
+
+def _gradient(facts: Facts) -> Metric:
+    numbers = {}
+    for var in facts.drawn:
+        if (summary := var.grad_summary) is None:
+            continue
+        if summary.nan or summary.posinf or summary.neginf:
+            numbers[var] = math.nan if summary.nan else math.inf
+        elif (norm := summary.norm) is not None:
+            numbers[var] = norm
+    # On a box, a bare "NaN" means one of the forward pass.
+    return Metric("gradient", "gradient norm", "number", "max", numbers, "0", nan="grad NaN")
+
+
+def _parameters(facts: Facts) -> Metric:
+    return Metric("parameters", "parameters", "count", "sum", {v: v.size for v in facts.weights})
+
+
+def _trainable(facts: Facts) -> Metric:
+    told = (var for var in facts.weights if var.trainable is not None)
+    numbers = {var: var.size if var.trainable else 0 for var in told}
+    return Metric("trainable", "trainable parameters", "count", "sum", numbers, "frozen")
+
+
+def _flops(facts: Facts) -> Metric:
+    numbers = {op.id: flops for op, (flops, _) in facts.costs.items() if flops != 0}
+    return Metric("flops", "FLOPs", "flops", "sum", numbers)
+
+
+def _memory(facts: Facts) -> Metric:
+    numbers = {op.id: size for op, (_, size) in facts.costs.items() if size != 0}
+    return Metric("memory", "activation memory", "bytes", "sum", numbers)
+
+
+BUILT_IN: Mapping[str, Callable[[Facts], Metric]] = {
+    "output": _output,
+    "range": _range,
+    "zeros": _zeros,
+    "gradient": _gradient,
+    "parameters": _parameters,
+    "trainable": _trainable,
+    "flops": _flops,
+    "memory": _memory,
+}
+"""In the order of the menus. A depth chart starts with the first that varies."""

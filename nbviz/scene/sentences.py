@@ -1,0 +1,49 @@
+"""What a page says first, in the viewer and in reports: its banners and its findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from nbviz.analysis.diff import Diff
+from nbviz.ir import Op
+from nbviz.outline.text import shorten
+from nbviz.scene.scene import Scene
+
+MOST_LISTED = 3
+
+Part = tuple[str, str | None]
+"""Text, and the id of the op that it links to."""
+
+
+class Sentence(NamedTuple):
+    tone: Literal["alarm", "warning", "answer", "note"]
+    parts: list[Part]
+
+
+def banners(scene: Scene) -> list[Sentence]:
+    lines = [Sentence("warning", [(note, None)]) for note in scene.program.notes]
+    for op in scene.problems[:MOST_LISTED]:
+        first_line = str(op.problem).partition("\n")[0]
+        text = f"{op.type}: {shorten(first_line, 200)}"
+        lines.append(Sentence("warning", [(text, None), *_link("Show the op", op)]))
+    return lines if scene.diff is None else [*lines, *_of_diff(scene, scene.diff)]
+
+
+def findings(scene: Scene) -> list[Sentence]:
+    if not (nan := scene.nan):
+        return []
+    links = [*_link("Show the NaN", nan.op), *_link("Show the inf", nan.inf_op)]
+    return [Sentence("alarm", [(nan.message, None), *links])]
+
+
+def _of_diff(scene: Scene, diff: Diff) -> Iterator[Sentence]:
+    first = scene.finding
+    label = f"Show the first {'divergence' if first is diff.divergence else 'change'}"
+    yield Sentence("answer", [(" ".join(diff.notes), None), *_link(label, first)])
+    for what, before, after in diff.interface[:MOST_LISTED]:
+        yield Sentence("note", [(f"{what}: {before} → {after}", None)])
+
+
+def _link(label: str, op: Op | None) -> list[Part]:
+    return [(" ", None), (label, op.id)] if op else []
