@@ -6,7 +6,7 @@ code imports the function.
 
 from nbviz.deferred import deferred
 
-attention = deferred("nbviz.analysis.attention:attention_view")
+attention = deferred("nbviz.render.attention:attention_view")
 card_html = deferred("nbviz.tensors.cards.card:card_html")
 findings = deferred("nbviz.analysis.findings:findings_of")
 nan_origin = deferred("nbviz.analysis.nan:nan_origin")

@@ -25,5 +25,6 @@ COMMON = replace(
     PADDLE,
     kinds=joined(*(dialect.kinds for dialect in FRAMEWORK_DIALECTS)),
     costs=joined(*(dialect.costs for dialect in FRAMEWORK_DIALECTS)),
+    axes=joined(*(dialect.axes for dialect in FRAMEWORK_DIALECTS)),
     refine=_refine,
 )

@@ -6,9 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
+from nbviz.analysis.attention import add_attention
+from nbviz.analysis.tokens.labelling import add_tokens
+from nbviz.analysis.tokens.vocabulary import Vocabulary
 from nbviz.errors import NbvizError
 from nbviz.formats.call import Call
 from nbviz.formats.loading import checked_inputs, described, run
+from nbviz.formats.trace_error import TraceError
 from nbviz.ir import Program
 from nbviz.ir.builder import listed
 from nbviz.ir.scope import no_such_scope, scope_names
@@ -23,6 +27,7 @@ def trace(
     backward: bool = False,
     loss: Callable[..., Any] | None = None,
     keep: str | Sequence[str] | None = None,
+    tokenizer: Any = None,
 ) -> Program:
     """Run `source` once, and return its program with the shapes and values that it had.
 
@@ -37,6 +42,7 @@ def trace(
         backward: Whether to summarise gradients too. The output must be a scalar, or have `loss`.
         loss: Makes that scalar from the output, and implies `backward`.
         keep: Patterns such as `"model.layers.*"`. Those modules' outputs are always copied.
+        tokenizer: One of `transformers` or `tokenizers`, to label each sequence with its tokens.
 
     Example:
         >>> program = nbviz.trace(torch.nn.Linear(4, 2), torch.ones(4), loss=torch.sum)
@@ -52,9 +58,23 @@ def trace(
         raise NbvizError(f"keep must be a module's name, a pattern or a list of them, not {keep!r}")
     if patterns and not values:
         raise NbvizError("copies are values, so keep cannot go with values=False")
-    program = run(source, Call(*checked_inputs(args, kwargs), values, backward, loss, patterns))
+    vocabulary = None if tokenizer is None else Vocabulary(tokenizer)
+    call = Call(*checked_inputs(args, kwargs), values, backward, loss, patterns)
+    try:
+        program = run(source, call)
+    except TraceError as error:
+        _annotate(error.program, vocabulary)
+        raise
+    _annotate(program, vocabulary)
     names = scope_names(program) if patterns else []
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
             raise no_such_scope(program, pattern)
     return program
+
+
+def _annotate(program: Program, vocabulary: Vocabulary | None) -> None:
+    if program.run is not None and program.run.values:
+        if vocabulary is not None:
+            add_tokens(program, program.run, vocabulary)
+        add_attention(program, program.run)

@@ -51,6 +51,9 @@ class Dialect:
             gives an op its colour, and its usual count of FLOPs.
         costs: The op types that follow a named rule of `nbviz.analysis.cost.flops`.
         flops: For an op type that follows none, a function from the op to its FLOPs.
+        axes: The op types that follow each rule of `nbviz.analysis.tokens.axes`, which tells where
+            the axes of an operand go. Without one, only elementwise work passes labels on.
+        attention: Gives the `FusedAttention` of an op of that kind, or `None`.
         refine: Gives the kind of an op whose type does not tell it, and otherwise `None`.
         attributes: The attributes that `values=False` keeps, by what they may hold. An entry is
             `name` for any op, or `pattern.name` for some types, in lower case. List only what
@@ -68,6 +71,8 @@ class Dialect:
     kinds: Mapping[Kind, str] = field(default_factory=dict)
     costs: Mapping[str, str] = field(default_factory=dict)
     flops: Mapping[str, Callable[[Op], int]] = field(default_factory=dict)
+    axes: Mapping[str, str] = field(default_factory=dict)
+    attention: Callable[[Op], Any] | None = None
     refine: Callable[[Op], Kind | None] | None = None
     attributes: Mapping[Sort, str] = field(default_factory=dict)
     fused_activation: str = ""
@@ -83,6 +88,10 @@ class Dialect:
     @cached_property
     def cost_rule_of(self) -> dict[str, str]:
         return _by_family(self.costs)
+
+    @cached_property
+    def axis_rule_of(self) -> dict[str, str]:
+        return _by_family(self.axes)
 
     @cached_property
     def formula_of(self) -> dict[str, Callable[[Op], int]]:

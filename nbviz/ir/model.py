@@ -283,7 +283,7 @@ class Program:
 
         A fused op does not give them, so they are computed again from its operands.
         """
-        return cast("TensorView", methods.attention(self[scope]))
+        return cast("TensorView", methods.attention(self, self[scope]))
 
     @property
     def findings(self) -> list[Finding]:

@@ -31,6 +31,18 @@ _COSTS = {
     "data_dependent": "cond while",
 }
 
+_AXES = {
+    "broadcast": "convertelementtype copy cumsum deviceput stopgradient",
+    "broadcast_in_dim": "broadcastindim",
+    "reshape": "reshape squeeze",
+    "transpose": "transpose",
+    "slice": "dynamicslice slice split",
+    "concat": "concatenate",
+    "dot_general": "dotgeneral",
+    "reduce": "argmax reducemax reducemin reducesum",
+    "none": "scatteradd",
+}
+
 _STRUCTURE: dict[Sort, str] = {
     "discrete": """axis axes dimension dimensions broadcast_dimensions permutation shape
         new_sizes sizes slice_sizes strides dimension_numbers window_dimensions window_strides
@@ -46,6 +58,7 @@ _STRUCTURE: dict[Sort, str] = {
 DIALECT = Dialect(
     kinds=_KINDS,
     costs=_COSTS,
+    axes=_AXES,
     attributes=_STRUCTURE,
     names_have_keys=True,
     findings=("iteration shown",),

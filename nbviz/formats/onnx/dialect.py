@@ -1,5 +1,6 @@
 """ONNX's own ops."""
 
+from nbviz.deferred import deferred
 from nbviz.formats.onnx import contrib_ops
 from nbviz.ir import Op
 from nbviz.ir.dialect import Dialect, Kind, Sort, joined
@@ -48,6 +49,18 @@ _COSTS = {
     "stft": "stft",
 }
 
+_AXES = {
+    "broadcast": "cast castlike cumsum expand identity trilu",
+    "reshape": "flatten reshape squeeze unsqueeze",
+    "transpose": "transpose",
+    "slice": "slice split",
+    "concat": "concat",
+    "layer": "attention groupqueryattention matmulnbits multiheadattention",
+    "product": "dynamicquantizematmul gemm matmul matmulinteger matmulintegertofloat",
+    "einsum": "einsum",
+    "reduce": "argmax reducel2 reducemax reducemean reducemin reducesum",
+}
+
 _STRUCTURE: dict[Sort, str] = {
     "discrete": """axis axes perm keepdims noop_with_empty_axes batch_dims new_axis allowzero
         kernel_shape strides dilations group auto_pad *conv*.pads *pool*.pads output_padding
@@ -76,6 +89,8 @@ def _refine(op: Op) -> Kind | None:
 DIALECT = Dialect(
     kinds=joined(_KINDS, contrib_ops.KINDS),
     costs=joined(_COSTS, contrib_ops.COSTS),
+    axes=_AXES,
+    attention=deferred("nbviz.formats.onnx.attention:fused_attention"),
     attributes=_STRUCTURE,
     refine=_refine,
 )

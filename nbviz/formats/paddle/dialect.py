@@ -74,6 +74,21 @@ _COSTS = {
     "stft": "stft",
 }
 
+_AXES = {
+    "broadcast": "assign cast cumsum expand expandas fetch tril triu",
+    "reshape": """flatten flatten2 flattencontiguousrange reshape reshape2 squeeze squeeze2
+        unsqueeze unsqueeze2""",
+    "transpose": "transpose transpose2",
+    "slice": "slice split splitwithnum",
+    "concat": "concat",
+    "lookup": "embedding lookuptable",
+    "layer": "fc flashattn linear",
+    "product": "bmm matmul",
+    "einsum": "einsum",
+    "reduce": "argmax max mean min reducemax reducemean reducemin reducesum sum",
+    "none": "indexadd",
+}
+
 _STRUCTURE: dict[Sort, str] = {
     "discrete": """axis axes dim dims perm start_axis stop_axis begin_norm_axis decrease_axis
         keep_dim keepdim reduce_all shape ksize kernel_size strides dilations groups
@@ -100,6 +115,7 @@ def _refine(op: Op) -> Kind | None:
 DIALECT = Dialect(
     kinds=_KINDS,
     costs=_COSTS,
+    axes=_AXES,
     attributes=_STRUCTURE,
     refine=_refine,
     shared_origin=deferred("nbviz.formats.paddle.desc:shared_declaration"),

@@ -1,5 +1,6 @@
 """PyTorch's functions, modules and ATen ops."""
 
+from nbviz.deferred import deferred
 from nbviz.ir.dialect import Dialect, Kind, Sort
 
 _KINDS: dict[Kind, str] = {
@@ -102,6 +103,23 @@ _COSTS = {
     "data_dependent": "cond whileloop",
 }
 
+_AXES = {
+    "broadcast": """alias bfloat16 bool broadcastto clone contiguous cpu cuda cumsum detach double
+        expand expandas float half identity int long to tocopy tril triu type typeas""",
+    "reshape": "flatten reshape reshapeas squeeze unflatten unsafeview unsqueeze view viewas",
+    "transpose": "mt permute swapaxes t transpose",
+    "slice": "chunk narrow slice split splitwithsizes tensorsplit",
+    "index": "getitem",
+    "select": "select unbind",
+    "concat": "cat concat concatenate",
+    "lookup": "embedding",
+    "layer": "linear multiheadattentionforward scaleddotproductattention",
+    "product": "addmm baddbmm bmm matmul mm",
+    "einsum": "einsum",
+    "reduce": "amax amin argmax linalgvectornorm logsumexp max mean min norm std sum var",
+    "none": "diff equal indexadd scatteradd scatterreduce",
+}
+
 _STRUCTURE: dict[Sort, str] = {
     "discrete": """dim dims dim0 dim1 dim2 axis axes axis0 axis1 start_dim end_dim keepdim
         keepdims move*.source move*.destination size shape sizes *repeat.repeats tile.reps
@@ -127,6 +145,8 @@ _STRUCTURE: dict[Sort, str] = {
 DIALECT = Dialect(
     kinds=_KINDS,
     costs=_COSTS,
+    axes=_AXES,
+    attention=deferred("nbviz.formats.torch.attention:fused_attention"),
     attributes=_STRUCTURE,
     names_have_keys=True,
 )
