@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 
-from nbviz.formats import arrays, jax, onnx, paddle, torch
+from nbviz.formats import arrays, jax, onnx, paddle, tflite, torch
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.format import Format
 from nbviz.ir import Program
@@ -19,6 +19,7 @@ FRAMEWORKS = (onnx.FRAMEWORK, paddle.FRAMEWORK, torch.FRAMEWORK, jax.FRAMEWORK)
 """In the order in which they are offered an object. JAX takes any function that is left."""
 
 BUILT_IN = (
+    tflite.FORMAT,
     paddle.FORMAT,
     arrays.FORMAT,
     onnx.FORMAT,
