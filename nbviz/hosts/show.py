@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from nbviz.analysis.diff import Diff
-from nbviz.analysis.diff import diff as diff_programs
+from nbviz.analysis.diff.tolerance import Tolerance
 from nbviz.errors import NbvizError
-from nbviz.formats.loading import load
+from nbviz.formats.loading import checked_inputs, load
 from nbviz.formats.trace_error import TraceError
+from nbviz.hosts.compare.inputs import Inputs
+from nbviz.hosts.compare.running import run_and_compare
 from nbviz.hosts.options import Options
 from nbviz.hosts.trace import trace
 from nbviz.hosts.widget import GraphWidget
@@ -23,27 +25,70 @@ def show(
     values: bool | Literal["full"] = True,
     backward: bool = False,
     loss: Callable[..., Any] | None = None,
+    keep: str | Sequence[str] | None = None,
     **options: Any,
 ) -> GraphWidget:
     """Draw a `Diff`, whatever `load` takes or, given inputs, whatever `trace` takes.
 
-    If the traced call raises, what ran is drawn. `options` are those of `GraphWidget`.
+    If the traced call raises, what ran is drawn.
+
+    Args:
+        source: What to draw.
+        args: Inputs by position. Like `kwargs`, `backward` and `loss`, they go to `trace`.
+        kwargs: Inputs by name.
+        values: `False` draws only the structure, and `"full"` keeps a copy of every value.
+        backward: Whether to show gradients too.
+        loss: Makes a scalar from the output, and implies `backward`.
+        keep: Glob patterns of the scopes whose outputs are copied.
+        options: Those of `GraphWidget`, such as `color_by` and `title`.
+
+    Example:
+        >>> widget = nbviz.show(torch.nn.Linear(4, 2), torch.ones(4))
     """
     # A trace may take minutes, so it comes after the checks.
     checked = Options.checked({**options, "values": values})
-    if args is not None or kwargs is not None or backward or loss:
+    if args is not None or kwargs is not None or backward or loss or keep:
         if isinstance(source, Diff):
-            raise NbvizError("a diff takes no inputs; trace both sides, and compare the results")
+            raise NbvizError(
+                "a diff takes no inputs; give them to nbviz.diff(before, after, inputs)"
+            )
         inputs = () if args is None else args
         try:
-            source = trace(source, inputs, kwargs, values=values, backward=backward, loss=loss)
+            source = trace(
+                source, inputs, kwargs, values=values, backward=backward, loss=loss, keep=keep
+            )
         except TraceError as error:
             source = error.program
     return GraphWidget(source, **vars(checked))
 
 
 def diff(
-    before: object, after: object, *, rtol: float | None = None, atol: float | None = None
+    before: object,
+    after: object,
+    args: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> Diff:
-    """Compare two programs, or two of whatever `load` takes."""
-    return diff_programs(load(before), load(after), rtol=rtol, atol=atol)
+    """Compare two models: their ops and weights and, given inputs or two traces, their values.
+
+    Args:
+        before: The reference: a trace, whatever `load` takes or, given inputs, what `trace` takes.
+        after: The same, in any framework and precision.
+        args: Inputs by position, on which both sides are run. They are converted as each needs.
+        kwargs: Inputs by name. A side that does not know a name takes them in order.
+        rtol: Values agree where `|after − before| ≤ atol + rtol × |before|`. By default it suits
+            the coarser dtype.
+        atol: By default, `rtol` times the typical size of each tensor's values.
+
+    Example:
+        >>> found = nbviz.diff(torch.nn.ReLU(), torch.nn.GELU(), torch.ones(4))
+        >>> found.first_divergence().where
+        'Values first differ at gelu#0'
+    """
+    tolerance = Tolerance(rtol, atol)
+    if args is None and kwargs is None:
+        return Diff(load(before), load(after), tolerance)
+    inputs = Inputs(*checked_inputs(() if args is None else args, kwargs))
+    return run_and_compare(before, after, inputs, tolerance)

@@ -15,7 +15,8 @@ from nbviz.ir import Op, Var
 from nbviz.runs.keeping import Keeper
 from nbviz.runs.metric import Metric
 from nbviz.tensors import Summary, summarize
-from nbviz.tensors.stats.sketch import Sketch
+from nbviz.tensors.adapters import open_tensor
+from nbviz.tensors.stats.sketch import Sketch, checksum_of
 
 
 @dataclass(slots=True)
@@ -79,7 +80,7 @@ class Run:
 
 def _if_unchanged(name: str, reference: Callable[[], Any], seen: Sketch) -> Any:
     array = reference()
-    now = None if array is None else summarize(array).sketch
-    if now is None or now.checksum != seen.checksum:
+    values = None if array is None else open_tensor(array).values
+    if values is None or checksum_of(values) != seen.checksum:
         raise NbvizError(f'{name} has changed or gone since the trace; values="full" keeps a copy')
     return array

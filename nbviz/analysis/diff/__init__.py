@@ -2,6 +2,7 @@
 
 from nbviz.analysis.diff.changes import Change
 from nbviz.analysis.diff.divergence import Divergence
+from nbviz.analysis.diff.pair import Pair
 from nbviz.analysis.diff.result import Diff, diff
 
-__all__ = ["Change", "Diff", "Divergence", "diff"]
+__all__ = ["Change", "Diff", "Divergence", "Pair", "diff"]

@@ -23,10 +23,13 @@ class Pairing(Generic[T]):
     def __init__(self) -> None:
         self.forward: dict[T, T] = {}
         self.backward: dict[T, T] = {}
+        self.apart: set[T] = set()
+        """Items that are known to have no partner."""
 
     def add(self, old: T, new: T) -> bool:
         """Pair the two if both are free, and say whether they were."""
-        if are_free := old not in self.forward and new not in self.backward:
+        are_free = old not in self.forward and new not in self.backward
+        if are_free := are_free and self.apart.isdisjoint((old, new)):
             self.forward[old], self.backward[new] = new, old
         return are_free
 
@@ -36,8 +39,8 @@ class Pairing(Generic[T]):
 
     def free(self, olds: Iterable[T], news: Iterable[T]) -> tuple[list[T], list[T]]:
         return (
-            [old for old in olds if old not in self.forward],
-            [new for new in news if new not in self.backward],
+            [old for old in olds if old not in self.forward and old not in self.apart],
+            [new for new in news if new not in self.backward and new not in self.apart],
         )
 
     def unique(self, olds: Iterable[T], news: Iterable[T], key: Key[T]) -> list[tuple[T, T]]:
@@ -76,6 +79,8 @@ class Pairing(Generic[T]):
         for old in orders[0][0]:
             if old in self.forward:
                 words[old] = new_words[self.forward[old]] = [letters[old]] * len(keys)
+        for item in self.apart:
+            words[item] = new_words[item] = [letters[item]] * len(keys)
 
         def script(olds: Sequence[T], news: Sequence[T]) -> Editops:
             first, second = (

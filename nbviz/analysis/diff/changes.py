@@ -22,13 +22,22 @@ NOTHING = "none"
 
 @dataclass
 class Change:
-    """How one op differs."""
+    """How one op differs.
+
+    Attributes:
+        status: `added`, `removed` or `changed`.
+        facts: Types, attributes, shapes, dtypes and wiring, as (what, before, after).
+        values: The weights and results whose values differ, as (label, before, after).
+
+    Example:
+        >>> diff = nbviz.diff(torch.nn.ELU(1.0), torch.nn.ELU(2.0), torch.ones(3))
+        >>> [change.facts for change in diff.changes.values()]
+        [[('alpha', '1.0', '2.0')]]
+    """
 
     status: Literal["added", "removed", "changed"]
     facts: list[Fact] = field(default_factory=list)
-    """Types, attributes, shapes, dtypes and wiring. Never the values of a tensor."""
     values: list[tuple[str, Var, Var]] = field(default_factory=list)
-    """The weights and results whose values differ: a label, the one before and the one after."""
 
 
 def label(op: Op) -> str:
@@ -76,11 +85,6 @@ class Comparer:
                 self._read(f"{name} result {place}", first, second, change)
         return change if change.facts or change.values else None
 
-    def uncompared(self) -> list[Var]:
-        """The weights of `after` that are known neither to differ nor to agree."""
-        unknown = (new for (_, new), found in self.verdicts.items() if not found or found.is_live)
-        return [var for var in dict.fromkeys(unknown) if var.role != "constant"]
-
     def redacted(self) -> int:
         """How many attributes and constants one side or both leave out."""
         if not (self.matching.before.is_redacted or self.matching.after.is_redacted):
@@ -122,7 +126,7 @@ class Comparer:
         change.facts += _type_facts(slot, old, new)
         if (old, new) not in self.verdicts:
             self.verdicts[old, new] = compare_stored(old, new)
-        if (verdict := self.verdicts[old, new]) and verdict.difference:
+        if (verdict := self.verdicts[old, new]) and verdict.differs:
             change.values.append((slot, old, new))
 
     def _is_rewired(self, old: Var, new: Var) -> bool:

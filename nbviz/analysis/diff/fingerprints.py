@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from nbviz.analysis.diff.values import fingerprint
+from nbviz.analysis.diff.arrays import recorded_sketch, stored_elements
 from nbviz.ir import Block, Op, Var
+from nbviz.tensors.source import Array, read
 
 _BOOKKEEPING = frozenset(
     {"op_callstack", "op_role_var", "parameter_name", "output_name", "iteration shown"}
 )
 _NAMED_BY_ATTRIBUTE = frozenset({"data", "feed", "fetch"})
+_SAMPLE = 64
 
 
 class Fingerprints(NamedTuple):
@@ -76,11 +78,31 @@ def holds(value: Any, kind: type | tuple[type, ...]) -> bool:
     return isinstance(first, kind)
 
 
+def sample(var: Var) -> Array | None:
+    """A few numbers: equal for equal weights, near for near ones, and unrelated for others."""
+    if sketch := var.measurement and recorded_sketch(var):
+        return sketch.buckets
+    if (values := stored_elements(var)) is None:
+        return None
+    box = [slice(dim // 2, dim // 2 + 1) for dim in values.shape]
+    room = _SAMPLE
+    for axis in reversed(range(len(box))):
+        if room > 1:
+            box[axis] = slice(0, min(values.shape[axis], room))
+            room //= max(1, values.shape[axis])
+    return read(values, tuple(box)).flatten()
+
+
 class FingerprintTable(dict[Op, Fingerprints]):
     """The fingerprints of each op, worked out when they are first asked for."""
 
     def __init__(self) -> None:
-        self._fingerprints: dict[Var, Hashable] = {}
+        self._samples: dict[Var, Array | None] = {}
+
+    def sample(self, var: Var) -> Array | None:
+        if var not in self._samples:
+            self._samples[var] = sample(var)
+        return self._samples[var]
 
     def __missing__(self, op: Op) -> Fingerprints:
         inputs = op.input_vars
@@ -100,6 +122,6 @@ class FingerprintTable(dict[Op, Fingerprints]):
         return var.producer.type if var.producer and var.role == "value" else None
 
     def _fingerprint(self, var: Var) -> Hashable:
-        if var not in self._fingerprints:
-            self._fingerprints[var] = fingerprint(var)
-        return self._fingerprints[var]
+        if sketch := var.measurement and recorded_sketch(var):
+            return sketch.checksum
+        return None if (found := self.sample(var)) is None else (var.shape, found.tobytes())

@@ -90,7 +90,9 @@ class _BlockMatcher:
         self.ends = ends
         self.before = Graph(before, [old for old, _ in ends], self.fingerprints)
         self.after = Graph(after, [new for _, new in ends], self.fingerprints)
-        self.scopes = pair_scopes(self.before.ops, self.after.ops, self.fingerprints)
+        self.scopes = pair_scopes(
+            self.before.ops, self.after.ops, self.fingerprints, self.ops.apart
+        )
         matching.scopes[before] = self.scopes
 
     def run(self) -> None:

@@ -39,6 +39,10 @@ class Merger:
         program.fetches = self._ends(before.fetches, after.fetches)
         program.parameters = self._vars(after.parameters, False)
 
+    def copy_of(self, var: Var) -> Var:
+        """What stands in `program` for a value from after."""
+        return self._new_vars.get(var, var)
+
     def _var(self, var: Var, is_old: bool) -> Var:
         twin = self.matching.vars.forward.get(var) if is_old else None
         # Where ops have changed places, the twin may not have been written yet.

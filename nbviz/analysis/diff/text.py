@@ -9,8 +9,8 @@ from itertools import groupby
 from nbviz.analysis.diff.changes import Change, Fact, label
 from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.scopes import Path, common_scope
-from nbviz.analysis.diff.values import Verdict
-from nbviz.ir import Block, Op, Var
+from nbviz.analysis.diff.structure import Structure
+from nbviz.ir import Block, Op
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _NAMED_TYPES = 4
@@ -24,26 +24,25 @@ def fact_text(fact: Fact) -> str:
     return f"{fact[0]} {fact[1]} → {fact[2]}"
 
 
-def weight_notes(verdicts: dict[tuple[Var, Var], Verdict | None]) -> list[str]:
-    """How the weights were compared, and how many could not be."""
-    weights = {new: v for (_, new), v in verdicts.items() if new.role != "constant"}
-    known = [verdict for verdict in weights.values() if verdict and not verdict.is_live]
-    live = sum(verdict.is_live for verdict in weights.values() if verdict)
-    notes = []
-    if known:
-        differing = sum(bool(verdict.difference) for verdict in known)
-        unsure = sum(not verdict.difference and not verdict.by_element for verdict in known)
-        note = f"Weights that differ: {differing:,} of {len(known):,}"
-        notes.append(f"{note} ({unsure:,} agree in their summaries)." if unsure else f"{note}.")
-    if live:
-        notes.append(
-            f"{counted(live, 'weight')} could not be compared: both sides read the same live array."
-            " To keep the earlier values, load a copy.deepcopy() of the model, or save it,"
-            " before it changes."
-        )
-    if unknown := len(weights) - len(known) - live:
-        notes.append(f"{counted(unknown, 'weight')} could not be compared, for lack of values.")
-    return notes
+def listed(names: list[str]) -> str:
+    more = len(names) - _NAMED_TYPES
+    return ", ".join(names[:_NAMED_TYPES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def op_counts(structure: Structure, is_traced: bool) -> str:
+    lists = {"added": structure.added, "removed": structure.removed, "changed": structure.changed}
+    counts = [f"{counted(len(ops), 'op')} {status}" for status, ops in lists.items() if ops]
+    if structure.matching is None:
+        compared = "values and weights" if is_traced else "weights"
+        sentence = f"The formats share no ops, so only {compared} were compared."
+        return f"{sentence} By their weights: {', '.join(counts)}." if counts else sentence
+    sentence = f"{', '.join(counts) or 'No op differs'}."
+    return f"{sentence} The inputs or outputs differ." if structure.interface else sentence
+
+
+def added_lines(ops: list[Op]) -> list[str]:
+    """A line for each top module's share of ops that are in no drawn program."""
+    return [f"+ {_run_text(list(run))}" for _, run in groupby(ops, lambda op: op.scope[:1])]
 
 
 def change_lines(

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+
+import jax
 from jax.extend import core
 
 from nbviz.formats.call import Call
+from nbviz.formats.files.running import as_array
 from nbviz.formats.jax.function import trace_function
 from nbviz.formats.jax.jaxpr import read_jaxpr
 from nbviz.formats.jax.libraries import is_module, uncompiled
@@ -14,6 +18,7 @@ from nbviz.formats.jax.snapshot import JaxSnapshot
 from nbviz.formats.live import keras_layers
 from nbviz.formats.live.tracing import with_mapping_spread
 from nbviz.ir import Program
+from nbviz.tensors.adapters import is_tensor
 
 
 def is_program(obj: object) -> bool:
@@ -32,6 +37,9 @@ def trace(source: object, call: Call) -> Program | None:
     if not callable(source):
         return None
     source = uncompiled(source)
+    if call.converts:
+        args, kwargs = jax.tree.map(_converted, (call.args, dict(call.kwargs)), is_leaf=is_module)
+        call = dataclasses.replace(call, args=args, kwargs=kwargs)
     if keras_layers.is_layer(source):
         keras_layers.check_built(source)
     with JaxSnapshot() as snapshot:
@@ -40,3 +48,8 @@ def trace(source: object, call: Call) -> Program | None:
         program = trace_function(source, call, snapshot.models)
     program.notes += snapshot.notes
     return program
+
+
+def _converted(value: object) -> object:
+    is_foreign = is_tensor(value) and not isinstance(value, jax.Array)
+    return jax.numpy.asarray(as_array(value)) if is_foreign else value

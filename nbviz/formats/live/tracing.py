@@ -8,7 +8,8 @@ import inspect
 import linecache
 import os
 import sys
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -123,12 +124,20 @@ def plain(value: Any, convert: Callable[[Any], Any]) -> Any:
         value = value._asdict()
     if isinstance(value, Mapping):
         pairs = islice(value.items(), MAX_ATTRIBUTE_ITEMS)
-        return {str(key): plain(member, convert) for key, member in pairs}
+        shown = {str(key): plain(member, convert) for key, member in pairs}
+        rest: Sequence[Any] = list(islice(value.items(), MAX_ATTRIBUTE_ITEMS, None))
+        return shown | {"…": _left_out(rest, convert)} if rest else shown
     if isinstance(value, list | tuple):
         members = [plain(member, convert) for member in value[:MAX_ATTRIBUTE_ITEMS]]
-        left_out = len(value) - len(members)
-        return [*members, f"… {left_out} more"] if left_out else members
+        rest = value[MAX_ATTRIBUTE_ITEMS:]
+        return [*members, f"… {_left_out(rest, convert)}"] if rest else members
     return convert(value)
+
+
+def _left_out(rest: Sequence[Any], convert: Callable[[Any], Any]) -> str:
+    """With a checksum, or two attributes that differ only here would look the same."""
+    text = ascii([plain(member, convert) for member in rest])
+    return f"{len(rest)} more, checksum {zlib.crc32(text.encode()):08x}"
 
 
 class Progress(progress.Progress):

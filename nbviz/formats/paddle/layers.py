@@ -24,6 +24,8 @@ from nbviz.formats.paddle.executors import static_mode
 from nbviz.formats.paddle.held_tensors import eager_ops_made_static
 from nbviz.formats.paddle.live_pir import paired_ops, read_live_pir
 from nbviz.ir import Program, Var
+from nbviz.tensors.adapters import is_tensor
+from nbviz.tensors.dtypes import dtype_named, kind_of
 
 
 def is_convertible(source: object) -> bool:
@@ -61,11 +63,19 @@ def load(source: Any) -> Program:
 
 def trace(source: Any, call: Call) -> Program:
     feeds: dict[str, Any] = {}
+    weights = source.parameters() if call.converts and isinstance(source, paddle.nn.Layer) else []
+    names = (str(weight.dtype).removeprefix("paddle.") for weight in weights)
+    precisions = [dtype_named(name) for name in dict.fromkeys(names) if "float" in name]
 
     def describe(value: Any, path: str) -> Any:
-        if not isinstance(value, paddle.Tensor | np.ndarray):
+        if not (
+            is_tensor(value) if call.converts else isinstance(value, paddle.Tensor | np.ndarray)
+        ):
             return value
-        feeds[path] = array = as_array(value)
+        array = as_array(value)
+        if precisions and kind_of(array.dtype) == "float" and array.dtype not in precisions:
+            array = array.astype(precisions[0])
+        feeds[path] = array
         return paddle.static.InputSpec(array.shape, array.dtype.name, path, stop_gradient=True)
 
     call = with_mapping_spread(_plain_function(source), call)

@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from nbviz.formats.call import Call
 from nbviz.formats.live.state.code import package_of
 from nbviz.formats.torch.autograd import read_autograd
+from nbviz.formats.torch.converting import converted
 from nbviz.formats.torch.eager import outer_names, trace_call
 from nbviz.formats.torch.fx import read_exported, read_graph
 from nbviz.formats.torch.module_tree import read_module_tree
@@ -39,9 +40,9 @@ def load(source: object) -> Program | None:
 
 def trace(source: object, call: Call) -> Program | None:
     if isinstance(source, ExportedProgram):
-        return trace_call(source.module(), call)
+        source = source.module()
     if isinstance(source, torch.nn.Module) or (callable(source) and _is_ours(source, call)):
-        return trace_call(source, call)
+        return trace_call(source, converted(source, call) if call.converts else call)
     return None
 
 
@@ -49,7 +50,9 @@ def _is_ours(function: object, call: Call) -> bool:
     """A function could be JAX's as well. Its arguments decide, its names, or what it reaches."""
     if "jax" not in sys.modules:
         return True
-    for root in (call.args, call.kwargs), (function, outer_names(function)):
+    roots = (call.args, call.kwargs), (function, outer_names(function))
+    # Inputs that are to be converted say little of the function.
+    for root in roots[:: -1 if call.converts else 1]:
         values = [value for _, value in walk(root, "")]
         if any(value is torch or isinstance(value, torch.nn.Module) for value in values):
             return True

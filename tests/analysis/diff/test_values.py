@@ -111,6 +111,9 @@ def test_the_worst_element_is_named_and_summaries_own_up():
     after[900, 7] = 0.5
     found = divergence(before, after)
     assert found.by_element and "0.250 → 0.500 at [900, 7]" in found.message
+    found = divergence(before, after, full=False)
+    assert not found.by_element and "values at [900, 7] differ" in found.message
+    after[900, 7] = 0.2501
     blind = diff(with_result(before, full=False), with_result(after, full=False))
     assert blind.first_divergence() is None and "by their summaries" in blind.notes[-1]
     found = divergence(before, before[::-1], full=False)
