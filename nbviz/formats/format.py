@@ -19,14 +19,18 @@ class Format:
         sniff: Tells from a file's content, usually its `head`, whether it is of this format.
             It is asked about every file, whatever the name, so it must be quick.
         read: Gives the file's program, and raises `NbvizError` for what is wrong with the file.
-            Any other error is reported as a bug in the reader. A file of tensors alone has none.
+            Any other error is reported as a bug in the reader.
         suffixes: The endings, in lower case, that the file browser opens on a double-click.
         shared_suffixes: Endings that other files have too. They are offered under Open With.
         filenames: Whole names that mean this format.
         twins: Suffixes under which one model may be saved side by side, the best first.
+        tensors: For a format with no graph of its own, gives what `nbviz.tensor` shows: an
+            array, or dicts of them. Without it, that is the weights of the program.
+        priority: Of the models in a folder, those with the highest number stand for it.
+        refusal: For a format that is only named, the line that tells how to get a graph.
 
     Example:
-        >>> Format("Toy model", sniff=lambda file: file.head.startswith(b"toy"), suffixes=(".toy",))
+        >>> toy = nbviz.Format("Toy", lambda file: file.head.startswith(b"toy"), suffixes=(".toy",))
     """
 
     name: str
@@ -36,6 +40,9 @@ class Format:
     shared_suffixes: tuple[str, ...] = ()
     filenames: tuple[str, ...] = ()
     twins: tuple[str, ...] = ()
+    tensors: Callable[[StoredFile], object] | None = None
+    priority: Callable[[Path], int] = lambda _: 0
+    refusal: str = ""
 
     def owns_name(self, path: Path) -> bool:
         return path.name.lower().endswith(self.suffixes) or path.name in self.filenames

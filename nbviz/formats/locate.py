@@ -6,26 +6,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from nbviz.formats.files.damage import refusal_of
 from nbviz.formats.files.stored import FileError, StoredFile
 from nbviz.formats.format import Format
 from nbviz.formats.registry import formats
 from nbviz.ir import Program
 
-_PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".pdparams", ".pdopt")
-_PICKLE = (
-    "a pickle is never opened, because that can run code. If you trust the file, load the model"
-    " in Python and pass the object: nbviz.show(model, example_inputs)"
-)
 _WEIGHTS_ONLY = "it holds weights only, with no graph; open the model that they belong to"
-_REFUSALS = {
-    rb"\Z": "the file is empty",
-    rb"version https://git-lfs": "it is a Git LFS pointer, not the model; run `git lfs pull`",
-    rb"\x80[\x02-\x05]": f"it is a pickle, and {_PICKLE}",
-    rb"PK\x03\x04.*\.pkl": f"it is a PyTorch archive of pickles, and {_PICKLE}",
-    rb"PK\x03\x04|\x1f\x8b|.{257}ustar": "it is an archive; unpack it first",
-    rb"(?i)\s*<(!doctype html|html)": "it is a web page, not the model; download the raw file",
-    rb"\0{16}.\0\0\0\x08": _WEIGHTS_ONLY,
-}
+_PADDLE_WEIGHTS = re.compile(rb"\0{16}.\0\0\0\x08", re.DOTALL)
 
 
 def locate(path: Path) -> Path:
@@ -40,23 +28,28 @@ def locate(path: Path) -> Path:
         names = ", ".join(entry.name for entry in found[:6]) + (", …" if len(found) > 6 else "")
         raise FileError(f"it could mean several models; name one of {names}")
     if not found:
+        for entry in [path, *_listing(path)] if path.is_dir() else ():
+            if named := next((f for f in formats() if f.refusal and f.owns_name(entry)), None):
+                raise FileError(named.refusal)
         in_folder = f"the folder has no model of a known format ({_known()})"
         raise FileError(in_folder if path.is_dir() else "there is no such file")
     return found[0]
 
 
+def format_of(file: StoredFile) -> Format:
+    format = next((each for each in formats() if each.sniff(file)), None)
+    if format and not format.refusal:
+        return format
+    if _PADDLE_WEIGHTS.match(file.head):
+        raise FileError(_WEIGHTS_ONLY)
+    refusal = format.refusal if format else refusal_of(file.head)
+    raise FileError(refusal or f"it is not a model of a known format ({_known()})")
+
+
 def reader_of(file: StoredFile) -> Callable[[StoredFile], Program]:
-    if format := next((each for each in formats() if each.sniff(file)), None):
-        if format.read is None:
-            raise FileError(_WEIGHTS_ONLY)
-        return format.read
-    for pattern, refusal in _REFUSALS.items():
-        if re.match(pattern, file.head, re.DOTALL):
-            raise FileError(refusal)
-    # The oldest pickles have no mark at their start.
-    named_as_pickle = file.path.suffix.lower() in _PICKLE_SUFFIXES
-    unknown = f"it is not a model of a known format ({_known()})"
-    raise FileError(f"its name says pickle, and {_PICKLE}" if named_as_pickle else unknown)
+    if (read := format_of(file).read) is None:
+        raise FileError(_WEIGHTS_ONLY)
+    return read
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -72,7 +65,9 @@ def _models(entries: list[Path]) -> list[Path]:
         better = twins[: twins.index(suffix)] if suffix in twins else ()
         return any((model.stem, other) in saved for other in better)
 
-    return [model for model in models if not has_better_twin(model)]
+    ranks = {model: models[model].priority(model) for model in models if not has_better_twin(model)}
+    highest = max(ranks.values(), default=0)
+    return [model for model, rank in ranks.items() if rank == highest]
 
 
 def _format_in_folder(entry: Path) -> Format | None:

@@ -3,32 +3,77 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
 from nbviz.errors import InvalidProgramError, NbvizError
+from nbviz.filenames import shown_name
 from nbviz.formats.files.damage import TOO_DEEP
 from nbviz.formats.files.stored import FileError, StoredFile
-from nbviz.formats.locate import locate, reader_of
-from nbviz.ir import Program
+from nbviz.formats.locate import format_of, locate, reader_of
+from nbviz.ir import Program, Var
+from nbviz.tensors.errors import TensorFileError
+from nbviz.tensors.source import Info, Source
+from nbviz.tensors.stored import StoredArray
 
-_OUR_FAULT = "nbviz failed to read {}. This is a bug in nbviz; please report it."
+_OUR_FAULT = (
+    "{} was not read. This is a bug in nbviz, or in the plugin for its format; please report it."
+)
 
 
 def load_file(path: str | os.PathLike[str]) -> Program:
-    with _opened(path) as file:
+    with _opened(path, os.fsdecode(path)) as file:
         return reader_of(file)(file)
 
 
-@contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[StoredFile]:
-    """The model file that `path` means. Whatever is wrong with it becomes one line."""
-    given = os.fsdecode(path)
+def open_tensors(path: Path) -> object:
+    """The array that a file holds, or dicts of those of a file or a model."""
     try:
-        yield StoredFile(locate(Path(os.path.expanduser(given))))
+        with _opened(path, shown_name(path)) as file:
+            if read := format_of(file).tensors:
+                return read(file)
+            named = (var for block in reader_of(file)(file).blocks for var in block.vars.values())
+            return _Weights({var.name: var for var in named if var.role in ("parameter", "buffer")})
+    except FileError as error:
+        raise TensorFileError(str(error)) from error
+
+
+def holds_weights_only(path: Path) -> bool:
+    """Whether the file or folder is of a format with no data flow."""
+    with _opened(path, os.fsdecode(path)) as file:
+        return format_of(file).tensors is not None
+
+
+@dataclass(frozen=True, eq=False)
+class _Weights(Mapping[str, object]):
+    """Those of a program, each read when it is asked for."""
+
+    named: dict[str, Var]
+
+    def __getitem__(self, name: str) -> object:
+        var = self.named[name]
+        if var.read is not None:
+            return var.read if isinstance(var.read, StoredArray) else var.read()
+        shape = tuple(dim if isinstance(dim, int) else None for dim in var.shape or ())
+        absent = var.absent or "the file holds no values for it"
+        return Source(Info("tensor", var.dtype or "?", shape, var.nbytes, absent=absent))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.named)
+
+    def __len__(self) -> int:
+        return len(self.named)
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str], given: str) -> Iterator[StoredFile]:
+    """The model file that `path` means. Whatever is wrong with it becomes one line."""
+    try:
+        yield StoredFile(locate(Path(os.path.expanduser(os.fsdecode(path)))))
     except InvalidProgramError as error:
         error.add_note(_OUR_FAULT.format(given))
         raise

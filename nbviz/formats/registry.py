@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 
-from nbviz.formats import arrays, jax, onnx, paddle, tflite, torch
+from nbviz.formats import arrays, checkpoints, jax, onnx, paddle, tflite, torch
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.format import Format
 from nbviz.ir import Program
@@ -20,8 +20,12 @@ FRAMEWORKS = (onnx.FRAMEWORK, paddle.FRAMEWORK, torch.FRAMEWORK, jax.FRAMEWORK)
 
 BUILT_IN = (
     tflite.FORMAT,
+    checkpoints.SAFETENSORS,
+    checkpoints.GGUF,
     paddle.FORMAT,
+    checkpoints.PICKLES,
     arrays.FORMAT,
+    checkpoints.HUGGING_FACE,
     onnx.FORMAT,
 )
 """In the order in which they sniff a file. ONNX has the weakest mark."""

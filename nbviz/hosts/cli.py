@@ -101,6 +101,7 @@ def _drawing_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--report", is_flag=True, help="Write a report, even of one model.")
 @click.option("--text", is_flag=True, help="Print the text form, and write no file.")
 @click.option("--details", is_flag=True, help="Print the text form with details.")
+@click.option("--trace", is_flag=True, help="Draw the data flow of a Hugging Face folder.")
 @click.option("--example", is_flag=True, help="Use a small built-in transformer, not a FILE.")
 @_drawing_options
 @click.version_option(__version__, prog_name="nbviz")
@@ -110,12 +111,13 @@ def main(
     report: bool,
     text: bool,
     details: bool,
+    trace: bool,
     example: bool,
     **drawing: Any,
 ) -> None:
-    """Draw FILE, a Paddle or ONNX model or its folder, as an offline page or a picture.
+    """Draw FILE, a model, a checkpoint or a folder of one, as an offline page or a picture.
 
-    One model fills its page. Several, or .npy, .npz and .safetensors files, make a report.
+    One model fills its page. Several, or .npy and .npz files, make a report.
     """
     from nbviz.render.default_page import DefaultPage
     from nbviz.render.sources import is_tensor_file
@@ -123,6 +125,9 @@ def main(
     if example == bool(files):
         raise click.UsageError("give either FILE or --example")
     sources: list[Path | Program] = [_example()] if example else [Path(file) for file in files]
+    if trace:
+        _refuse("--trace", "example")
+        sources = [_traced(file) for file in files]
     if text or details:
         _refuse("the text form", "output", "report", "title", "depth", "color_by", "card_budget")
         for source in sources:
@@ -183,6 +188,21 @@ def _load(source: object, values: bool) -> Program:
     return load(source) if values else redacted(load(source))
 
 
+def _traced(file: str) -> Program:
+    """As `nbviz.show` does, it draws what ran before a failure."""
+    from nbviz.formats.opening import holds_weights_only
+    from nbviz.formats.trace_error import TraceError
+    from nbviz.hosts.trace import trace
+
+    if not holds_weights_only(Path(file)):
+        raise NbvizError(f"--trace is for Hugging Face folders, and {file} has a graph of its own")
+    try:
+        return trace(file)
+    except TraceError as error:
+        click.echo(f"The trace stopped early: {' '.join(str(error).splitlines())}", err=True)
+        return error.program
+
+
 def _refuse(what: str, *names: str) -> None:
     """An option that would do nothing is a mistake."""
     context = click.get_current_context()
@@ -203,10 +223,10 @@ def _named(output: str) -> _Target:
 
 
 def _text_form(source: Path | Program, details: bool, *, values: bool) -> str:
-    from nbviz.render.sources import is_tensor_file
+    from nbviz.formats.opening import holds_weights_only
     from nbviz.render.tensor import tensor
 
-    if isinstance(source, Path) and is_tensor_file(source):
+    if isinstance(source, Path) and holds_weights_only(source):
         if not values:
             raise NbvizError("--no-values does not apply to the text form of tensors")
         return repr(tensor(source))

@@ -56,7 +56,7 @@ def drawable(source: object, *, values: bool) -> Program | Diff:
 
 
 def is_tensor_file(path: Path) -> bool:
-    return any(format.read is None and format.owns_name(path) for format in formats())
+    return any(f.tensors and f.read is None and f.owns_name(path) for f in formats())
 
 
 def is_graph(source: object) -> bool:

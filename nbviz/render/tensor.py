@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nbviz.filenames import shown_name
-from nbviz.formats.arrays.reader import open_file
+from nbviz.formats.opening import open_tensors
 from nbviz.tensors.cards.colors import SCALE_NAMES, ScaleOption
 from nbviz.tensors.cards.view import ContainerView, Options, Subject, TensorView, view_of
 from nbviz.tensors.errors import TensorError
@@ -46,7 +46,7 @@ def tensor(
     )
     if isinstance(x, str | os.PathLike):
         path = Path(x).expanduser().absolute()
-        return view_of(Subject(lambda: open_file(path), is_file=True), options, shown_name(path))
+        return view_of(Subject(lambda: open_tensors(path), is_file=True), options, shown_name(path))
     return view_of(Subject(lambda: x), options)
 
 

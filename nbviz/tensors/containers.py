@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,10 +13,17 @@ from typing import Any
 from nbviz.formatting import shortened
 from nbviz.progress import Progress
 from nbviz.tensors.adapters import is_tensor, open_tensor, unboxed
+from nbviz.tensors.source import Info
 from nbviz.tensors.stats.summary import Summary, summarize_source
+from nbviz.tensors.stored import StoredArray
 
-MAX_ITEMS = 5000
-"""Items past this many are not read."""
+MAX_ITEMS = 200_000
+"""Items past this many are not listed."""
+MAX_READ = 5000
+"""Tensors past this many are listed, and not read."""
+MAX_STORED = 2**33
+FEW_STORED = 2**28
+"""Of files with more elements than the first, a table reads only as many as the second."""
 _SAMPLED = 500
 """These first items tell what a container is about."""
 _MAX_DEPTH = 32
@@ -26,16 +34,53 @@ _REPR.maxstring = _REPR.maxother = _REPR.maxlong = _MAX_TEXT
 _REPR.maxlevel = 2
 
 
+@dataclass(slots=True)
+class Item:
+    """A tensor, or anything else as text."""
+
+    keys: tuple[object, ...]
+    text: str = ""
+    tensor: object = None
+    info: Info | None = None
+    summary: Summary | None = None
+    is_repeat: bool = False
+    """Whether an earlier item is the same bytes of a file, as a tied weight is."""
+
+    @property
+    def name(self) -> str:
+        keys = self.keys
+        steps = [f'["{key}"]' if isinstance(key, str) else f"[{key!r}]" for key in keys]
+        return (keys[0] if isinstance(keys[0], str) else steps[0]) + "".join(steps[1:])
+
+    @property
+    def dotted(self) -> str:
+        return ".".join(map(str, self.keys))
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.tensor, StoredArray)
+
+
 @dataclass(frozen=True)
 class Contents:
-    """What a container holds: summaries of its tensors, and anything else as text."""
-
-    rows: list[tuple[str, Summary | str]]
+    items: list[Item]
     is_cut: bool
+    exact: bool
 
     @property
     def summaries(self) -> dict[str, Summary]:
-        return {name: item for name, item in self.rows if isinstance(item, Summary)}
+        """Of every tensor, also those that a table leaves unread."""
+        self.read([item for item in self.items if item.tensor is not None])
+        return {item.name: item.summary for item in self.items if item.summary}
+
+    def read(self, items: list[Item]) -> None:
+        with Progress("Read", len(items), unit="items") as progress:
+            for item in items:
+                if item.summary is None:
+                    source = open_tensor(item.tensor)
+                    item.summary = summarize_source(source, exact=self.exact, cells=1)
+                    item.info = item.summary.info
+                progress.advance()
 
 
 def is_container(x: object) -> bool:
@@ -55,17 +100,35 @@ def tensor_share(container: object) -> float:
 
 def read_contents(container: object, *, exact: bool) -> Contents:
     leaves = _leaves(container)
-    rows: list[tuple[str, Summary | str]] = []
-    with Progress("Read", unit="items") as progress:
-        for path, leaf in islice(leaves, MAX_ITEMS):
-            if is_tensor(leaf):
-                rows.append(
-                    (_name(path), summarize_source(open_tensor(leaf), exact=exact, cells=1))
-                )
-            else:
-                rows.append((_name(path), _plain_text(leaf)))
-            progress.advance()
-    return Contents(rows, is_cut=next(leaves, None) is not None)
+    items = [_item(keys, leaf) for keys, leaf in islice(leaves, MAX_ITEMS)]
+    contents = Contents(items, next(leaves, None) is not None, exact)
+    tensors = [item for item in items if item.tensor is not None]
+    contents.read(_affordable(tensors)[:MAX_READ])
+    stored: set[StoredArray] = set()
+    for item in tensors:
+        if isinstance(array := item.tensor, StoredArray):
+            item.info, item.is_repeat = array.info(), array in stored and array.nbytes > 0
+            stored.add(array)
+        item.info = item.info or open_tensor(array).info
+    return contents
+
+
+def _item(keys: tuple[object, ...], leaf: object) -> Item:
+    if isinstance(leaf, Summary):
+        return Item(keys, info=leaf.info, summary=leaf)
+    return Item(keys, tensor=leaf) if is_tensor(leaf) else Item(keys, _plain_text(leaf))
+
+
+def _affordable(tensors: list[Item]) -> list[Item]:
+    sizes = [math.prod(t.tensor.shape) if isinstance(t.tensor, StoredArray) else 0 for t in tensors]
+    if sum(sizes) <= MAX_STORED:
+        return tensors
+    chosen, room = [], FEW_STORED
+    for item, size in zip(tensors, sizes, strict=True):
+        if size <= room:
+            chosen.append(item)
+            room -= size
+    return chosen
 
 
 def _plain_text(leaf: object) -> str:
@@ -94,8 +157,3 @@ def _is_branch(x: Any) -> bool:
     if isinstance(x, list | tuple):
         return any(is_tensor(unboxed(item)) or is_container(item) for item in x[:_SAMPLED])
     return isinstance(x, Mapping) and bool(x)
-
-
-def _name(path: tuple[object, ...]) -> str:
-    steps = [f'["{key}"]' if isinstance(key, str) else f"[{key!r}]" for key in path]
-    return (path[0] if isinstance(path[0], str) else steps[0]) + "".join(steps[1:])

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbviz.tensors.dtypes import describe
 from nbviz.tensors.indexing import Parts, basic_parts
 from nbviz.tensors.layout import BAND
-from nbviz.tensors.source import Array, Box, Index, Remote, Source
+from nbviz.tensors.source import Array, Box, Index, Info, Remote, Source
 
 _LONGEST_READ = 4 * BAND
 """Enough for one channel of a band, where up to four channels alternate."""
@@ -23,16 +23,46 @@ _MOST_KEPT = 1 << 31
 """Bytes. An array that is read against the order of its file is kept in memory, up to this size."""
 
 
+class Packing(NamedTuple):
+    """How a file holds elements that are decoded as they are read."""
+
+    dtype: str
+    form: str
+    """For people: `Q4_K, 4.5 bits per weight`."""
+    nbytes: int
+
+
 @dataclass(frozen=True, slots=True)
 class StoredArray:
-    """Elements from the byte `offset` on. Calling it reads them all."""
+    """An array that stays in its file. Calling it reads it all; indexing it reads nothing.
+
+    Give one as the `read` of a `Var`, and its statistics take a few megabytes of memory.
+
+    Args:
+        read_bytes: From an offset and a length to those bytes, as `StoredFile.read`.
+        offset: The byte at which the first element starts.
+        shape: The size of each axis.
+        dtype: A numpy dtype, with its byte order.
+        strides: In bytes. Without them, the order is row-major.
+        packing: How the file holds the elements, if `read_bytes` decodes them.
+
+    Example:
+        >>> file = nbviz.StoredFile("model.onnx")
+        >>> nbviz.StoredArray(file.read, 0, (2, 3), np.dtype("uint8"))[0]().shape
+        (3,)
+    """
 
     read_bytes: Callable[[int, int], Array]
     offset: int
     shape: Index
     dtype: np.dtype[Any]
     strides: Index | None = None
-    """In bytes. Without them, the order is row-major."""
+    packing: Packing | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """As it is stored."""
+        return self.packing.nbytes if self.packing else math.prod(self.shape) * self.dtype.itemsize
 
     def __call__(self) -> Array:
         if 0 in self.shape:
@@ -56,11 +86,19 @@ class StoredArray:
         parts = basic_parts(index, len(self.shape))
         return self()[index] if parts is None else self._part(parts)
 
-    def transposed(self) -> StoredArray:
-        return replace(self, shape=self.shape[::-1], strides=self._strides()[::-1])
+    def transposed(self, axes: Index | None = None) -> StoredArray:
+        order, strides = axes or range(len(self.shape))[::-1], self._strides()
+        shape = tuple(self.shape[axis] for axis in order)
+        return replace(self, shape=shape, strides=tuple(strides[axis] for axis in order))
+
+    def info(self) -> Info:
+        info = describe(np.ndarray, self.dtype, self.shape)
+        if self.packing:
+            info.storage, info.nbytes = self.packing.form, self.packing.nbytes
+        return info
 
     def source(self) -> Source:
-        info = describe(np.ndarray, self.dtype, self.shape)
+        info = self.info()
         if info.absent:
             return Source(info, own_repr=lambda: repr(self()))
         is_small = math.prod(self.shape) <= BAND

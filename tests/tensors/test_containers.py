@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from collections import namedtuple
 from pathlib import Path
 
@@ -20,8 +21,8 @@ def test_a_checkpoint_is_one_table():
     view = tensor({"model": norm.state_dict(), "epoch": 3, "</td>$a$": [np.arange(4.0)]})
     assert list(view.summaries)[:2] == ['model["weight"]', 'model["bias"]']
     html = view._repr_html_()
-    assert (html.count("<table"), html.count("<tr>"), html.count("<img")) == (1, 8, 1)
-    for part in ("1 with NaN", "1 NaN at [2]", "2 all zeros", "&lt;/td&gt;$a$[0]</code>", "1.12"):
+    assert (html.count("<table"), html.count("<tr"), html.count("<img")) == (1, 9, 1)
+    for part in ("1 with NaN", "1 NaN at [2]", "2 all zeros", "&lt;/td&gt;$a$.0</code>", "1.12"):
         assert part in html
     assert "  epoch: 3\n" in repr(view)
     assert view._repr_mimebundle_() == {"text/plain": repr(view), "text/html": html}
@@ -52,12 +53,21 @@ def test_cycles_and_deep_nesting_end():
 
 def test_a_long_table_keeps_its_warnings_and_says_what_it_leaves_out(monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 5)
-    monkeypatch.setattr(containers, "MAX_ITEMS", 20)
+    monkeypatch.setattr(containers, "MAX_READ", 20)
+    monkeypatch.setattr(containers, "MAX_ITEMS", 25)
     items = [np.ones(2)] * 30
     items[15] = np.array([1, np.nan])
-    html = tensor(items)._repr_html_()
-    for part in ("[15]", "14 more rows are left out, none with a warning", "after the first 20"):
-        assert part in html
+    text = repr(tensor(items))
+    for part in ("\n15 ", "19 more", "5 of the tensors were not read", "after the first 25"):
+        assert part in text
+    assert len(tensor(items).summaries) == 25
+
+
+def test_names_fold_into_a_tree_with_sums():
+    weights = {f"h.{at}.{name}": np.ones(8, "f4") for at in range(2) for name in "ab"}
+    html = tensor(weights)._repr_html_()
+    rows = [re.findall(r">([^<]+)<", row)[:3] for row in re.findall("<tr.*?</tr>", html)[1:4]]
+    assert rows == [["h", "32", "128 B"], ["0", "16", "64 B"], ["a", "float32", "8"]]
 
 
 def test_npy_and_npz(tmp_path, monkeypatch):
@@ -102,9 +112,10 @@ def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", trap)
     (tmp_path / "b.npy").write_bytes(pickle.dumps(trap))
     torch.save(trap, tmp_path / "c.pt")
-    for name in ("a.npy", "b.npy", "c.pt"):
-        with pytest.raises(NbvizError, match=f"{name}.*(pickle|Python objects)"):
-            tensor(tmp_path / name)
+    with pytest.raises(NbvizError, match=r"a\.npy.*pickled objects"):
+        tensor(tmp_path / "a.npy")
+    for name in ("b.npy", "c.pt"):
+        assert "never loaded" in tensor(tmp_path / name)._repr_html_()
     np.savez(tmp_path / "d.npz", trap=trap, fine=np.ones(2))
     assert "never loaded" in tensor(tmp_path / "d.npz")._repr_html_()
     assert not (tmp_path / "ran").exists()
@@ -125,7 +136,7 @@ def test_a_packed_dtype_is_listed_and_not_read(tmp_path):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"hello, world", "not .npy"),
+        (b"hello, world", "known format"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\xff" * 8 + b"{}", "header"),
         (safetensors_bytes({"dtype": "F32", "shape": [4], "data_offsets": [0, 16]}), "truncated"),
@@ -141,9 +152,9 @@ def test_bad_files_name_the_cause(tmp_path, content, cause):
 
 
 def test_missing_and_truncated_files(tmp_path):
-    with pytest.raises(NbvizError, match=r"none\.npy is missing"):
+    with pytest.raises(NbvizError, match=r"none\.npy: there is no such file"):
         tensor(tmp_path / "none.npy")
-    with pytest.raises(NbvizError, match="not a regular file"):
+    with pytest.raises(NbvizError, match="the folder has no model"):
         tensor(tmp_path)
     x = np.ones(100, np.float32)
     np.save(tmp_path / "x.npy", x)

@@ -14,8 +14,8 @@ from hypothesis.extra import numpy as hnp
 from safetensors.numpy import save_file
 
 from nbviz import NbvizError
-from nbviz.formats.arrays.reader import open_file
 from nbviz.formats.files.unchanged import UnchangedFile
+from nbviz.formats.opening import open_tensors
 from nbviz.render.tensor import tensor
 from nbviz.tensors import StoredArray, card_html, stored, summarize
 
@@ -68,7 +68,7 @@ while writer.is_alive():
 @pytest.mark.parametrize("name", SAVERS)
 def test_no_file_is_mapped(tmp_path, name):
     SAVERS[name](tmp_path / name, np.zeros(2**20, np.float32))
-    opened = open_file(tmp_path / name)
+    opened = open_tensors(tmp_path / name)
     array = opened if name == "w.npy" else opened["a"]
     assert summarize(array).zeros == 2**20
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()

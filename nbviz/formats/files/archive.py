@@ -23,6 +23,8 @@ MOST_UNPACKED = 2**30
 MOST_GROWTH = 100
 """An archive may unpack to `MOST_UNPACKED` bytes, or to this many times its own size."""
 LARGEST_DOCUMENT = 2**28
+_HEAD = 2**16
+"""So much of a compressed member can be read without unpacking the rest."""
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
@@ -36,7 +38,7 @@ class Member:
 
     def open(self) -> io.BufferedReader:
         """A stream in which seeking costs nothing."""
-        return io.BufferedReader(_Stream(self.read, self.size), 2**16)
+        return io.BufferedReader(_Stream(self.read, self.size), _HEAD)
 
 
 class Archive:
@@ -94,10 +96,12 @@ class Archive:
             raise self._damaged(name)
         if member.compress_type == zipfile.ZIP_STORED:
             return self._bytes(name, self._start(member) + offset, length)
+        if offset + length <= _HEAD < member.file_size:
+            return np.frombuffer(self._inflate(member, _HEAD), np.uint8, length, offset)
         # Weights are read one after another, so only the last is kept.
         held, data = self._inflated
         if held != name:
-            self._inflated = name, (data := self._inflate(member))
+            self._inflated = name, (data := self._inflate(member, member.file_size))
         return np.frombuffer(data, np.uint8, length, offset)
 
     def _start(self, member: zipfile.ZipInfo) -> int:
@@ -111,13 +115,15 @@ class Archive:
             self._starts[name] = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
         return self._starts[name]
 
-    def _inflate(self, member: zipfile.ZipInfo) -> bytes:
-        packed = self._bytes(member.filename, self._start(member), member.compress_size)
+    def _inflate(self, member: zipfile.ZipInfo, length: int) -> bytes:
+        is_whole = length == member.file_size
+        needed = member.compress_size if is_whole else min(member.compress_size, 2 * length)
+        packed = self._bytes(member.filename, self._start(member), needed)
         try:
-            data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed.data, member.file_size + 1)
+            data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed.data, length + is_whole)
         except zlib.error as error:
             raise self._damaged(member.filename) from error
-        if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
+        if len(data) != length or (is_whole and zlib.crc32(data) != member.CRC):
             raise self._damaged(member.filename)
         return data
 

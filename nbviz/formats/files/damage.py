@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,17 @@ from typing import Any
 from nbviz.errors import InvalidProgramError, NbvizError
 
 TOO_DEEP = "it is nested too deeply"
+_NO_MODELS = {
+    rb"\Z": "the file is empty",
+    rb"version https://git-lfs": "it is a Git LFS pointer, not the model; run `git lfs pull`",
+    rb"PK\x03\x04|\x1f\x8b|.{257}ustar": "it is an archive; unpack it first",
+    rb"(?i)\s*<(!doctype html|html)": "it is a web page, not the model; download the raw file",
+}
+
+
+def refusal_of(head: bytes) -> str | None:
+    """What a file that starts so is, if it is often taken for a model."""
+    return next((why for mark, why in _NO_MODELS.items() if re.match(mark, head, re.DOTALL)), None)
 
 
 def damaged(fault: str) -> NbvizError:

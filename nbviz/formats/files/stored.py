@@ -27,11 +27,12 @@ class StoredFile(UnchangedFile):
         path: Where the file is.
 
     Example:
-        >>> StoredFile(Path("model.onnx")).head[:1]
+        >>> nbviz.StoredFile("model.onnx").head[:1]
         b'\\x08'
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        path = Path(path)
         if is_refused.get()(path.absolute()):
             raise FileError(f"{shown_name(path)} is hidden, so it is not read")
         super().__init__(path)

@@ -1,37 +1,38 @@
-"""A container's contents as one table, with a row for each item."""
+"""A container's contents as one table, which folds by the items' dotted names."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+from functools import partial
 
 from nbviz import markup
-from nbviz.formatting import format_bytes, format_count, format_shape, shortened
+from nbviz.bundles import bundle
+from nbviz.formatting import format_bytes, format_count, shortened
+from nbviz.table import Column, Row, Table
 from nbviz.tensors.cards.card import bars, problems
-from nbviz.tensors.containers import Contents
+from nbviz.tensors.containers import Contents, Item
+from nbviz.tensors.source import TextForm
 from nbviz.tensors.stats.summary import Summary, statistics, summary_line, typed_line
 
 MAX_ROWS = 500
-"""Past this many rows, only those with a warning are shown, and at most as many again."""
-_CELL = '<td style="padding:1px 8px;max-width:none;vertical-align:top;{}"{}>'
-_LEFT = _CELL.format("text-align:left;white-space:nowrap", "")
-_RIGHT = _CELL.format("text-align:right;white-space:nowrap", "")
-_WIDE = _CELL.format("text-align:left", ' colspan="4"')
-_HEADINGS = ("", "dtype", "shape", "min", "max", "mean", "std", "")
+"""Past this many rows, the text is a tree that is cut short, as the HTML is."""
+_STATISTICS = ("min", "max", "mean", "std")
 
 
 def contents_text(title: str, contents: Contents) -> str:
-    shown, omitted = _shown(contents)
     lines = [f"{title}: {_totals(contents)}"]
-    for name, item in shown:
-        if isinstance(item, Summary):
-            item = typed_line(item)
-        lines.append(f"  {name}: {item}".replace("\n", "\n    "))
-    return "\n".join([*lines, *omitted])
+    if len(contents.items) > MAX_ROWS:
+        lines.append(_table(contents, is_text=True).text(MAX_ROWS))
+    else:
+        lines += [
+            f"  {item.name}: {_line(item)}".replace("\n", "\n    ") for item in contents.items
+        ]
+    return "\n".join([*lines, *_omissions(contents)])
 
 
 def contents_html(title: str, contents: Contents) -> str:
-    shown, omitted = _shown(contents)
-    summaries = [item for _, item in contents.rows if isinstance(item, Summary)]
+    summaries = [item.summary for item in contents.items if item.summary]
     counts = {
         "with NaN": sum(bool(item.nan) for item in summaries),
         "with inf": sum(bool(item.posinf or item.neginf) for item in summaries),
@@ -42,73 +43,102 @@ def contents_html(title: str, contents: Contents) -> str:
     heading = " ".join(
         [f"<b>{markup.user_text(title)}</b>", markup.muted(_totals(contents)), *badges]
     )
-    names = "".join(
-        f"{_LEFT if at < 3 else _RIGHT}{markup.muted(name)}</td>"
-        for at, name in enumerate(_HEADINGS)
+    table = _table(contents, is_text=False).html()
+    table += f"<style>{bundle('table.css')}</style>"
+    body = markup.details(
+        heading, table + markup.note(" ".join(_omissions(contents))), is_open=True
     )
-    head = f"<thead><tr>{names}</tr></thead>" if summaries else ""
-    rows = "".join(_row(name, item) for name, item in shown)
-    table = (
-        '<div style="max-height:480px;overflow:auto">'
-        f'<table style="border-collapse:collapse;table-layout:auto;margin:4px 0;{markup.MONO}">'
-        f"{head}<tbody>{rows}</tbody></table></div>"
-    )
-    body = markup.details(heading, table + markup.note(" ".join(omitted)), is_open=True)
     return markup.frame(body, contents_text(title, contents))
 
 
-def _shown(contents: Contents) -> tuple[list[tuple[str, Summary | str]], list[str]]:
-    """The rows to show, and sentences on those left out."""
-    rows = contents.rows
-    late = [row for row in rows[MAX_ROWS:] if isinstance(row[1], Summary) and _warnings(row[1])]
-    shown = rows[:MAX_ROWS] + late[:MAX_ROWS]
-    omitted = []
-    if len(shown) < len(rows):
-        clean = ", none with a warning" if len(late) <= MAX_ROWS else ""
-        omitted.append(f"{len(rows) - len(shown):,} more rows are left out{clean}.")
+def _table(contents: Contents, *, is_text: bool) -> Table:
+    rows = [_row(item, is_text) for item in contents.items]
+    columns = [
+        Column("name", "", markup=lambda row: " ".join(_warnings(row["summary"]))),
+        Column("dtype"),
+        Column("shape"),
+        Column("values", unit="count", sums=True),
+        Column("bytes", "size", unit="bytes", sums=True),
+        *(Column(key, markup=partial(_statistic, key)) for key in _STATISTICS),
+        Column("histogram", "", markup=_histogram),
+        Column("text", ""),
+    ]
+    used = {key for row in rows for key in row}
+    return Table(
+        rows,
+        [column for column in columns if column.key in used],
+        tree="name",
+        is_notable=lambda row: bool(_warnings(row["summary"])),
+    )
+
+
+def _row(item: Item, is_text: bool) -> Row:
+    summary, info = item.summary, item.info
+    row: Row = {"name": shortened(item.dotted, 300), "summary": summary}
+    if info is None:
+        return row | {"text": item.text}
+    row["dtype"] = info.storage if info.storage and item.is_stored else info.dtype
+    row["shape"] = info.shape
+    if not item.is_repeat:
+        row |= {"values": _size(item), "bytes": info.nbytes}
+    if summary and _has_statistics(summary) and not is_text:
+        row |= {key: getattr(summary, key) for key in _STATISTICS} | {"histogram": None}
+    elif summary:
+        row["text"] = summary_line(summary)
+    return row
+
+
+def _line(item: Item) -> str:
+    if item.info is None:
+        return item.text
+    unread = Summary(replace(item.info, absent="not read"), TextForm())
+    return typed_line(item.summary or unread)
+
+
+def _omissions(contents: Contents) -> list[str]:
+    notes = []
+    if unread := sum(item.info is not None and item.summary is None for item in contents.items):
+        notes.append(
+            f"{unread:,} of the tensors were not read; index the view to see some of them."
+        )
     if contents.is_cut:
-        omitted.append(f"Items after the first {len(rows):,} were not read.")
-    return shown, omitted
+        notes.append(f"Items after the first {len(contents.items):,} are left out.")
+    return notes
 
 
 def _totals(contents: Contents) -> str:
-    infos = [item.info for _, item in contents.rows if isinstance(item, Summary)]
-    if not infos:
-        count = len(contents.rows)
-        return f"{'first ' * contents.is_cut}{count:,} item{'s' * (count != 1)}"
-    values = sum(math.prod(dim or 0 for dim in info.shape) for info in infos)
-    size = format_bytes(sum(info.nbytes or 0 for info in infos))
-    tensors = f"{'first ' * contents.is_cut}{len(infos):,} tensor{'s' * (len(infos) != 1)}"
-    return f"{tensors} · {format_count(values)} values · {size}"
+    tensors = [item for item in contents.items if item.info]
+    first, count = "first " * contents.is_cut, len(tensors or contents.items)
+    if not tensors:
+        return f"{first}{count:,} item{'s' * (count != 1)}"
+    distinct = [item for item in tensors if not item.is_repeat]
+    values = format_count(sum(map(_size, distinct)))
+    size = format_bytes(sum(item.info.nbytes or 0 for item in distinct if item.info))
+    tied = f" · {count - len(distinct):,} tied" * (len(distinct) < count)
+    return f"{first}{count:,} tensor{'s' * (count != 1)} · {values} values · {size}{tied}"
 
 
-def _row(name: str, item: Summary | str) -> str:
-    if isinstance(item, str):
-        return f"<tr>{_text_cell(shortened(name))}{_text_cell(item, columns=7)}</tr>"
-    # Beside the name, a warning cannot scroll out of sight.
-    return f"<tr>{_text_cell(shortened(name), *_warnings(item))}{_cells(item)}</tr>"
+def _size(item: Item) -> int:
+    return math.prod(dim or 0 for dim in item.info.shape) if item.info else 0
 
 
-def _text_cell(text: str, *badges: str, columns: int = 1) -> str:
-    style, html = "text-align:left;white-space:nowrap", markup.user_text(text)
-    if len(text) > markup.LONG_TEXT or "\n" in text:
-        style, html = "text-align:left;min-width:14em", markup.wrapping_text(text)
-    span = f' colspan="{columns}"' if columns > 1 else ""
-    return f"{_CELL.format(style, span)}{' '.join([html, *badges])}</td>"
+def _has_statistics(summary: Summary) -> bool:
+    is_whole = summary.info.shard is None and not summary.partial
+    return summary.kind in ("int", "float") and bool(summary.finite and summary.shape) and is_whole
 
 
-def _cells(item: Summary) -> str:
-    cells = f"{_LEFT}{markup.user_text(item.dtype)}</td>{_LEFT}{format_shape(item.shape)}</td>"
-    if item.kind in ("int", "float") and item.finite and item.shape and item.info.shard is None:
-        cells += "".join(f"{_RIGHT}{text}</td>" for text in statistics(item).values())
-    else:
-        cells += f"{_WIDE}{summary_line(item)}</td>"
-    histogram = item.histogram
-    picture = bars(histogram, 64, 16, "max-width:none") if histogram else ""
-    return f"{cells}{_LEFT}{picture}</td>"
+def _statistic(key: str, row: Row) -> str:
+    return statistics(row["summary"])[key] if key in row else ""
 
 
-def _warnings(summary: Summary) -> list[str]:
+def _histogram(row: Row) -> str:
+    histogram = row["summary"] and row["summary"].histogram
+    return bars(histogram, 64, 16, "max-width:none") if histogram else ""
+
+
+def _warnings(summary: Summary | None) -> list[str]:
+    if summary is None:
+        return []
     return problems(summary) + [markup.caution("all zeros")] * _is_all_zeros(summary)
 
 

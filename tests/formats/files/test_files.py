@@ -1,7 +1,6 @@
 import gzip
 import pickle
 import shutil
-import zipfile
 
 import pytest
 
@@ -49,7 +48,7 @@ def test_a_program_whose_length_looks_like_a_brace_is_not_json(tmp_path):
         (b'{"program":' * 100_000, "nested too deeply"),
         (gzip.compress(b"x"), "unpack"),
         (params_bytes(), "weights only"),
-        *[(pickle.dumps({"w": 1}, n), r"pickle.*nbviz\.show\(model") for n in (0, 2, 5)],
+        *[(pickle.dumps({"w": 1}, n), "pickle that holds no tensors") for n in (0, 2, 5)],
         *[(data[: len(data) // 2], "truncated") for data in MODELS.values()],
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -61,13 +60,6 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(tmp_path, content,
         nbviz.load(path)
     assert str(path) in str(raised.value)
     assert "\n" not in str(raised.value)
-
-
-def test_a_pytorch_checkpoint_is_refused_as_a_pickle(tmp_path):
-    with zipfile.ZipFile(tmp_path / "model.bin", "w") as archive:
-        archive.writestr("model/data.pkl", pickle.dumps({}))
-    with pytest.raises(nbviz.NbvizError, match="pickle is never opened"):
-        nbviz.load(tmp_path / "model.bin")
 
 
 def test_paths_that_mean_no_model_or_several(tmp_path):

@@ -1,0 +1,150 @@
+"""Build the model that a config describes with transformers' own code, and no memory."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import constants
+
+from nbviz.errors import NbvizError
+from nbviz.formats.call import Call
+
+TOKENS = 16
+SAMPLES = 16_000
+IMAGE_SIZE = 224
+MOST_MODULES = 200_000
+MOST_LAYERS = 10_000
+_UNSAFE = {
+    *("auto_map", "custom_pipelines", "attn_implementation", "experts_implementation"),
+    *("quantization_config", "fusion_config", "use_pretrained_backbone", "trust_remote_code"),
+}
+"""These, and the keys that start with an underscore, can name code to fetch or to import."""
+
+
+@contextmanager
+def offline() -> Iterator[None]:
+    """Some configs ask the hub about their backbone."""
+    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = before
+
+
+def built_on_meta(settings: dict[str, Any]) -> Any:
+    kind, version = settings["model_type"], transformers.__version__
+    if int(version.partition(".")[0]) < 5:
+        raise NbvizError("tracing a folder needs transformers 5: pip install 'nbviz[transformers]'")
+    if kind not in transformers.CONFIG_MAPPING:
+        raise NbvizError(
+            f"transformers {version} does not know the architecture {kind!r}, and a folder's own"
+            " code is never run. Without tracing, nbviz draws its modules"
+        )
+    try:
+        config_class = transformers.CONFIG_MAPPING[kind]
+        config = config_class.from_dict(json.loads(json.dumps(settings), object_hook=_inert))
+        with torch.device("meta"), torch.random.fork_rng([]), _within_bounds():
+            model = _model_class(config)._from_config(config).eval()
+        # The other ways to run experts need the router's values, or bfloat16.
+        model.set_experts_implementation("batched_mm")
+        return model
+    except NbvizError:
+        raise
+    except Exception as error:  # Each architecture has its own ways to refuse a config.
+        cause = " ".join(str(error).split())[:300]
+        raise NbvizError(f"transformers cannot build this {kind} model: {cause}") from error
+
+
+def _inert(entries: dict[str, Any]) -> Any:
+    if entries.keys() == {"__float__"}:  # As transformers writes inf and NaN.
+        return float(entries["__float__"])
+    for key, value in entries.items():
+        most = 100 * MOST_LAYERS if key == "num_labels" else MOST_LAYERS
+        if key.endswith(("layers", "layer", "labels")) and isinstance(value, int) and value > most:
+            raise NbvizError(f"the config's {key} of {value:,} is more than any model has")
+    return {k: v for k, v in entries.items() if k not in _UNSAFE and not k.startswith("_")}
+
+
+@contextmanager
+def _within_bounds() -> Iterator[None]:
+    counts = iter(range(MOST_MODULES))
+
+    def count(*_: object) -> None:
+        if next(counts, None) is None:
+            raise NbvizError(f"the config makes over {MOST_MODULES:,} modules")
+
+    with torch.nn.modules.module.register_module_module_registration_hook(count):
+        yield
+
+
+def _model_class(config: Any) -> Any:
+    """The class that was saved, with its head, or else the bare model."""
+    for name in config.architectures or ():
+        found = getattr(transformers, name, None)
+        is_model = isinstance(found, type) and issubclass(found, transformers.PreTrainedModel)
+        if is_model and found.config_class is type(config):  # type: ignore[union-attr]
+            return found
+    found = transformers.MODEL_MAPPING[type(config)]
+    return found[0] if isinstance(found, tuple | list) else found
+
+
+def with_stand_ins(model: Any, call: Call) -> Call:
+    """One short example of each input that the model cannot do without."""
+    config, takes = model.config, inspect.signature(model.forward).parameters
+    main = model.main_input_name
+    wanted = [main] if isinstance(main, str) else list(main)
+    wanted += [name for name, given in takes.items() if _is_required(given)]
+    if hasattr(model, "get_text_features"):  # It compares texts with images or sounds.
+        wanted += [
+            name for name in ("input_ids", "pixel_values", "input_features") if name in takes
+        ]
+    if getattr(config, "is_encoder_decoder", False) and "decoder_input_ids" in takes:
+        wanted.append("decoder_input_ids")
+    inputs: dict[str, Any] = {name: _stand_in(name, model) for name in wanted}
+    if "use_cache" in takes:
+        inputs["use_cache"] = False
+    return replace(call, kwargs=inputs)
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return (
+        parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    )
+
+
+def _stand_in(name: str, model: Any) -> Any:
+    config = model.config
+
+    def setting(part: str, key: str, default: Any = None) -> Any:
+        return getattr(getattr(config, part, None), key, None) or getattr(config, key, default)
+
+    def zeros(*shape: int) -> Any:
+        return torch.zeros((), dtype=model.dtype).expand(shape)
+
+    if name.endswith("input_ids"):
+        length = min(TOKENS, setting("text_config", "max_position_embeddings") or TOKENS)
+        return torch.full((1, length), 1 + (setting("text_config", "pad_token_id") == 1))
+    if name == "pixel_values":
+        part = "vision_config" if hasattr(config, "vision_config") else "encoder"
+        size = setting(part, "image_size") or IMAGE_SIZE
+        sides = size if isinstance(size, list | tuple) else (size, size)
+        frames = [count] if (count := setting(part, "num_frames")) else []
+        return zeros(1, *frames, setting(part, "num_channels") or 3, *sides)
+    if name == "input_values":
+        if length := setting("", "max_length") if hasattr(config, "num_mel_bins") else None:
+            return zeros(1, length, config.num_mel_bins)
+        return zeros(1, SAMPLES)
+    bins, positions = (setting("audio_config", k) for k in ("num_mel_bins", "max_source_positions"))
+    if name == "input_features" and bins and positions:
+        return zeros(1, bins, 2 * positions)
+    raise NbvizError(
+        f"nbviz has no stand-in for the input {name!r} of {type(model).__name__}."
+        f" Pass one: nbviz.trace(folder, kwargs={{{name!r}: ...}})"
+    )

@@ -1,0 +1,1 @@
+"""Checkpoints that are pickles. Nothing that one names is imported or called."""
