@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M": "93efa2f097d58c2a74874c7e644dbc9b0cee75a2",
     "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
     "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
     "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
@@ -23,6 +25,14 @@ def onnx_file(name):
 
     repo, filename = ONNX_FILES[name]
     return Path(hf_hub_download(repo, filename, revision=REVISIONS[repo]))
+
+
+def snapshot(repo):
+    """The folder with a model's config and safetensors."""
+    from huggingface_hub import snapshot_download
+
+    wanted = ["config.json", "model.safetensors"]
+    return Path(snapshot_download(repo, revision=REVISIONS[repo], allow_patterns=wanted))
 
 
 def pretrained(kind, repo, **options):
