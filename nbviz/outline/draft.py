@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nbviz.analysis.diff import Change
 from nbviz.ir import Op, Var
@@ -22,6 +22,10 @@ class Draft:
     shape_leaves: list[Node]
     """Ops that only compute shapes. They are not in the tree until `place_shapes`."""
     changes: Mapping[Op, Change]
+    captions: Mapping[str, str] = field(default_factory=dict)
+    """Those of the program's run."""
+    named: set[Node] = field(default_factory=set)
+    """Groups that are no module, and whose label names the groups around them too."""
 
     def homes(self, nodes: list[Node]) -> dict[Op, Node]:
         """The one of `nodes` that shows each op. A constant is shown by its first reader."""

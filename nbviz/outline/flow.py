@@ -40,6 +40,7 @@ class Flow:
         root = Node("scope", program.name, children=nodes, size=sum([node.size for node in nodes]))
         blocks = {root: 0, **self._blocks}
         self.draft = Draft(root, blocks, [*blocks], self._absorbed, self._shape_leaves, changes)
+        self.draft.captions = program.run.captions if program.run else {}
 
     def resolve(self, var: Var) -> Var:
         """A value keeps one identity as it passes into and out of a called function."""

@@ -23,7 +23,7 @@ def name_groups(draft: Draft) -> None:
     for node in reversed(nodes):
         if node.module and node.children:
             node.label = node.module
-        if node.form == "scope" or (node.label and node.holds_pills):
+        if node.form == "scope" or node in draft.named or (node.label and node.holds_pills):
             spans[node] = (node.label, node.label)
         elif name := node.module or _layer_name(node):
             spans[node] = (name, name)

@@ -20,6 +20,7 @@ from nbviz.outline.nodes import link_parents
 from nbviz.outline.repeats import fold_repeats
 from nbviz.outline.scopes import nest_scopes, sink_side_branches
 from nbviz.outline.shapes import place_shapes
+from nbviz.outline.steps import group_steps
 from nbviz.outline.stubs import bundle_pills, stub_between_phases, stub_distant_readers
 from nbviz.outline.unchanged import fold_unchanged
 
@@ -38,6 +39,7 @@ PASSES: tuple[Callable[[Draft], None], ...] = (
     bundle_pills,
     sink_side_branches,
     nest_scopes,
+    group_steps,
     fold_repeats,
     cut_long_levels,
     wrap_glue,

@@ -56,7 +56,7 @@ def add_tokens(program: Program, run: Run, vocabulary: Vocabulary) -> None:
             label(var, [])
     for step in steps:
         if isinstance(step, Op):
-            for var in () if _is_call(step) else step.output_vars:
+            for var in step.output_vars:
                 label(var, follow(step, var, tracks) if var.shape is not None else [])
         else:
             label(step[1], tracks.get(step[0], []))
@@ -67,24 +67,22 @@ def add_tokens(program: Program, run: Run, vocabulary: Vocabulary) -> None:
 
 
 Step = Op | tuple[Var, Var]
-"""An op, or a value and the name that it has on the other side of a call's border."""
+"""An op, or a result of a called function and the name that it has outside."""
 
 
 def _is_call(op: Op) -> bool:
-    """Whether its body runs once, on its operands, as that of a jitted function does."""
-    body = op.blocks[0] if len(op.blocks) == 1 else None
-    outer, inner = (*op.input_vars, *op.output_vars), (*body.args, *body.results) if body else ()
-    is_loop = family(op.type) in ("loop", "scan", "while")
-    return bool(inner) and not is_loop and [v.shape for v in outer] == [v.shape for v in inner]
+    """Whether it has one body, which reads its operands directly, as a jitted function does."""
+    bodies = [body for body in op.blocks if not body.args]
+    return len(op.blocks) == len(bodies) == 1 and len(bodies[0].results) == len(op.output_vars)
 
 
 def _steps(block: Block) -> Iterator[Step]:
     for op in block.ops:
         if _is_call(op):
-            yield from zip(op.input_vars, op.blocks[0].args, strict=False)
             yield from _steps(op.blocks[0])
-            yield from zip(op.blocks[0].results, op.output_vars, strict=False)
-        yield op
+            yield from zip(op.blocks[0].results, op.output_vars, strict=True)
+        else:
+            yield op
 
 
 def _rows(lookup: Op) -> int:

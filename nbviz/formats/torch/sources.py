@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from nbviz.errors import NbvizError
+from nbviz.formats.live.notes import UNSEEN
 from nbviz.formats.torch.compat import unwrapped
 from nbviz.formats.torch.members import buffer_names, class_name, joined, own_members
 from nbviz.formats.torch.memory import is_wrapper
@@ -16,12 +17,7 @@ from nbviz.formats.torch.scopes import Scopes
 from nbviz.formats.torch.snapshot import TorchSnapshot
 from nbviz.formats.torch.tracker import Tracker
 from nbviz.formats.torch.variables import has_values, is_dense
-from nbviz.ir import Program, Role, Shareable, Var
-
-UNSEEN = Shareable(
-    "Some tensors were made or changed where a trace cannot see, such as in another thread. "
-    "Those ops are missing, and their results are drawn as constants."
-)
+from nbviz.ir import Program, Role, Var
 
 
 class Sources:
