@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
-from nbviz.formats.common import COMMON
 from nbviz.ir import Op, Program
-from nbviz.ir.dialect import family
+from nbviz.ir.dialect import Dialect, family
 from nbviz.runs import keeping
 from nbviz.runs.keeping import Keeper
 from nbviz.runs.run import Run
@@ -41,7 +41,7 @@ class Call:
             everything=self.values == "full",
             patterns=self.keep,
             budget=keeping.BUDGET,
-            is_attention=_is_attention,
+            is_attention=partial(_is_attention, program.dialect or Dialect()),
         )
         for op in program.ops:
             for var in op.input_vars:
@@ -51,6 +51,6 @@ class Call:
         return keeper
 
 
-def _is_attention(op: Op) -> bool:
+def _is_attention(dialect: Dialect, op: Op) -> bool:
     name = family(op.type)
-    return name.endswith("softmax") or COMMON.kind_of.get(name) == "attention"
+    return name.endswith("softmax") or dialect.kind_of.get(name) == "attention"

@@ -26,6 +26,7 @@ def show(
     backward: bool = False,
     loss: Callable[..., Any] | None = None,
     keep: str | Sequence[str] | None = None,
+    tokenizer: Any = None,
     **options: Any,
 ) -> GraphWidget:
     """Draw a `Diff`, whatever `load` takes or, given inputs, whatever `trace` takes.
@@ -40,6 +41,7 @@ def show(
         backward: Whether to show gradients too.
         loss: Makes a scalar from the output, and implies `backward`.
         keep: Glob patterns of the scopes whose outputs are copied.
+        tokenizer: Labels each sequence with its tokens.
         options: Those of `GraphWidget`, such as `color_by` and `title`.
 
     Example:
@@ -47,16 +49,15 @@ def show(
     """
     # A trace may take minutes, so it comes after the checks.
     checked = Options.checked({**options, "values": values})
-    if args is not None or kwargs is not None or backward or loss or keep:
+    if args is not None or kwargs is not None or backward or loss or keep or tokenizer is not None:
         if isinstance(source, Diff):
             raise NbvizError(
                 "a diff takes no inputs; give them to nbviz.diff(before, after, inputs)"
             )
         inputs = () if args is None else args
+        more: dict[str, Any] = {"loss": loss, "keep": keep, "tokenizer": tokenizer}
         try:
-            source = trace(
-                source, inputs, kwargs, values=values, backward=backward, loss=loss, keep=keep
-            )
+            source = trace(source, inputs, kwargs, values=values, backward=backward, **more)
         except TraceError as error:
             source = error.program
     return GraphWidget(source, **vars(checked))
