@@ -70,7 +70,7 @@ def timed(browser, tool, model, folder):
         try:
             line = process.stdout.readline().strip()
             if not line:
-                raise RuntimeError(f"{tool} failed on {model.name}")
+                return math.nan, math.nan  # It has said why.
             if name == "nbviz":
                 peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1000
                 wait_until_drawn(page, Path(line).as_uri(), READY, LIMIT_SECONDS)

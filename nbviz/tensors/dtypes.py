@@ -58,7 +58,7 @@ def widen(x: Array) -> Array:
         # numpy converts small floats one by one; a look-up is several times faster.
         return _every_value(dtype).take(x.view(f"u{dtype.itemsize}"), mode="wrap")
     if dtype == wide and x.flags.c_contiguous and x.flags.aligned:
-        return x
+        return x.view(wide)  # `<f4` equals float32, and yet a memoryview refuses it.
     return x.astype(wide, order="C")
 
 
@@ -72,7 +72,7 @@ def magnitude(x: Array) -> Array:
 def _wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if kind_of(dtype) == "float":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    return dtype.newbyteorder("=") if dtype.kind in "iu" else np.dtype(np.int8)
+    return np.dtype(dtype.name) if dtype.kind in "iu" else np.dtype(np.int8)
 
 
 @lru_cache(maxsize=32)

@@ -40,3 +40,9 @@ def test_a_large_array_gives_its_card_without_being_in_memory(shape, dtype):
     tracemalloc.stop()
     assert card_html(summary) == card_html(summarize(array))
     assert peak < 0.6 * array.nbytes
+
+
+@pytest.mark.parametrize("name", ["float32", "int16"])
+def test_a_dtype_that_spells_out_its_byte_order(name):
+    array = np.arange(6).astype(np.dtype(name).newbyteorder("<"))
+    assert summarize(array).max == 5

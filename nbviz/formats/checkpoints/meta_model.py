@@ -52,6 +52,7 @@ def built_on_meta(settings: dict[str, Any]) -> Any:
         config = config_class.from_dict(json.loads(json.dumps(settings), object_hook=_inert))
         with torch.device("meta"), torch.random.fork_rng([]), _within_bounds():
             model = _model_class(config)._from_config(config).eval()
+        model.to("meta")  # `torch.Tensor(size)` ignores the device.
         # The other ways to run experts need the router's values, or bfloat16.
         model.set_experts_implementation("batched_mm")
         return model

@@ -59,6 +59,8 @@ def _rank(module: str) -> tuple[int, str]:
     lower = module[:64].lower()
     ranks = (at for at, pattern in enumerate(_USUAL_ORDER) if pattern.fullmatch(lower))
     rank = next((at for at in ranks if at != _ANY), _ANY)
+    if pair := re.fullmatch(r"(conv|bn)(\d)", lower):
+        return rank, f"{pair[2]}{pair[1] == 'bn':d}"
     return rank, re.sub(r"\d+", lambda number: number[0].zfill(12), module)
 
 
