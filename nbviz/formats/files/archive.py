@@ -25,6 +25,7 @@ MOST_GROWTH = 100
 LARGEST_DOCUMENT = 2**28
 _HEAD = 2**16
 """So much of a compressed member can be read without unpacking the rest."""
+_NO_LIST = "it is truncated or damaged, and has no list of its files"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
@@ -50,7 +51,10 @@ class Archive:
             with file.open() as stream, zipfile.ZipFile(stream) as listing:
                 members = listing.infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-            raise FileError("it is truncated or damaged, and has no list of its files") from error
+            raise FileError(_NO_LIST) from error
+        # What is left of a truncated archive may end with the list of an archive within it.
+        if min((member.header_offset for member in members), default=0) > 0:
+            raise FileError(_NO_LIST)
         self._members = {member.filename: member for member in members}
         self.sizes = {name: member.file_size for name, member in self._members.items()}
         """The unpacked size of each member, in the archive's order."""
