@@ -1,0 +1,120 @@
+"""From a `.keras` archive, an HDF5 file or a config to its program."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nbviz.errors import NbvizError
+from nbviz.formats.checkpoints.checkpoint import Checkpoint
+from nbviz.formats.checkpoints.tree import module_tree
+from nbviz.formats.checkpoints.weights import without_values
+from nbviz.formats.files.archive import LARGEST_DOCUMENT, Archive
+from nbviz.formats.files.documents import field, parse_json
+from nbviz.formats.files.stored import FileError, StoredFile
+from nbviz.formats.keras import HDF5_MARK, weights
+from nbviz.formats.keras.attributes import policy
+from nbviz.formats.keras.config import read_layer
+from nbviz.formats.keras.graph import build
+from nbviz.formats.keras.hdf5 import Contents, list_contents
+from nbviz.ir import Program, Shareable, Var
+
+_CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+_ONLY_WEIGHTS = Shareable(
+    "The file holds only weights, so this is their tree, and not a data flow."
+)
+_SUBCLASS = Shareable(
+    "The model is a subclass, whose data flow is in its code. This is the tree of its weights. "
+    "To see the flow, load it with Keras and pass it to nbviz.show with an input."
+)
+_PACKED = Shareable("Weights of under 8 bits are shown and counted as the bytes that hold them.")
+
+
+def read_file(file: StoredFile) -> Program:
+    if file.head.startswith(b"PK"):
+        program = _read_archive(Archive(file))
+    elif file.head.startswith(HDF5_MARK):
+        program = _read_hdf5(file)
+    else:
+        program = _read_config(file)
+    program.validate()
+    return program
+
+
+def _read_archive(archive: Archive) -> Program:
+    # Zipping the folder of a model puts its name before each file.
+    configs = [name for name in archive.sizes if name.rpartition("/")[2] == _CONFIG]
+    folder = min(configs, key=len, default=_CONFIG).removesuffix(_CONFIG)
+    config = parse_json(archive.read(folder + _CONFIG), f"its {_CONFIG}")
+    version, name = "", folder + _WEIGHTS
+    if folder + _METADATA in archive:
+        metadata = parse_json(archive.read(folder + _METADATA), f"its {_METADATA}")
+        version = field(metadata, "keras_version", str, "")
+    contents: Contents | str = f"it has no {_WEIGHTS}"
+    if name in archive:
+        contents = list_contents(archive.member(name))
+    return _program(archive.file.name, config, contents, version)
+
+
+def _read_hdf5(file: StoredFile) -> Program:
+    contents = list_contents(file)
+    config = None
+    if text := contents.text("", "model_config"):
+        config = parse_json(text, "its model_config")
+    elif file.path.name == _WEIGHTS and (file.path.parent / _CONFIG).exists():
+        config = _json_of(file.sibling(_CONFIG))
+    return _program(file.name, config, contents, contents.text("", "keras_version"))
+
+
+def _read_config(file: StoredFile) -> Program:
+    """What `model.to_json()` gives, or the config of a model that was saved as a folder."""
+    config = _json_of(file)
+    contents: Contents | str = "the file holds only the config"
+    if file.path.name == _CONFIG:
+        try:
+            stored = file.sibling(_WEIGHTS)
+            if stored.head.startswith(b"version https://git-lfs"):
+                raise FileError(f"{_WEIGHTS} is a Git LFS pointer; run `git lfs pull`")
+            contents = list_contents(stored)
+        except FileError as error:
+            contents = str(error)
+    return _program(file.name, config, contents, field(config, "keras_version", str, ""))
+
+
+def _json_of(file: StoredFile) -> Any:
+    if file.size > LARGEST_DOCUMENT:
+        raise NbvizError(f"{file.name} has over {LARGEST_DOCUMENT:,} bytes")
+    return parse_json(file.read(0, file.size).tobytes(), file.name)
+
+
+def _program(name: str, config: Any, contents: Contents | str, version: str) -> Program:
+    """`contents` may be the reason why there are no weights."""
+    format = f"Keras {version}".strip()
+    model = None if config is None else read_layer(config)
+    if model is None or model.layers is None:
+        found = {} if isinstance(contents, str) else weights.by_name(contents)
+        if not found:
+            raise NbvizError("it holds no graph of Keras layers, and no Keras weights")
+        return _tree(found, name, format, _ONLY_WEIGHTS if model is None else _SUBCLASS)
+    if not isinstance(contents, str):
+        weights.bind(model, contents)
+    program = build(model, name, format)
+    program.note_absent_weights()
+    if isinstance(contents, str):
+        program.notes.append(f"No weights are shown or counted: {contents}.")
+    if any(
+        policy(layer).startswith(("int4", "gptq", "awq", "tern")) for layer in weights.walk(model)
+    ):
+        program.notes.append(_PACKED)
+    return program
+
+
+def _tree(found: dict[str, Var], name: str, format: str, note: str) -> Program:
+    content = {
+        path: var.stored or without_values(str(var.absent), var.dtype or "", _sizes(var))
+        for path, var in found.items()
+    }
+    return module_tree(Checkpoint(format, content, notes=[note]), name)
+
+
+def _sizes(var: Var) -> tuple[int, ...]:
+    return tuple(size for size in var.shape or () if isinstance(size, int))
