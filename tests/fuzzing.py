@@ -4,18 +4,22 @@ The tests run a few hundred seeds. For longer:  python -m tests.fuzzing SEEDS FI
 """
 
 import copy
+import io
 import json
 import random
+import re
 import shutil
 import sys
 import tempfile
 import time
 import traceback
+import zipfile
 from collections import Counter, defaultdict
 from collections.abc import MutableSequence
 from contextlib import suppress
 from pathlib import Path
 
+import h5py
 from onnx import ModelProto
 
 import nbviz
@@ -93,13 +97,66 @@ def damage_message(message, rng):
     return message.SerializePartialToString()
 
 
+def damage_numbers(data, rng):
+    """Offsets, counts and indices are small numbers, among weights and padding."""
+    data = bytearray(data)
+    starts = (4 * rng.randrange(len(data) // 4) for _ in range(50))
+    at = next((at for at in starts if any(data[at : at + 2]) and not data[at + 3]), 0)
+    old = int.from_bytes(data[at : at + 4], "little")
+    new = rng.choice([old - 1, old + 1, old + 4, old ^ 2**16, rng.randrange(8), *ODD_NUMBERS[:7]])
+    data[at : at + 4] = (new % 2**32).to_bytes(4, "little")
+    return bytes(data)
+
+
+def damage_hdf5(data, rng):
+    """In its own structure, or in its model's config."""
+    if rng.random() < 0.5:
+        return damage_numbers(data, rng)
+    with h5py.File(stream := io.BytesIO(data), "r+") as file:
+        if "model_config" in file.attrs:
+            file.attrs["model_config"] = damage_json(file.attrs["model_config"], rng)
+    return stream.getvalue()
+
+
+def damage_member(data, rng):
+    """The archive itself stays sound, so that the damage reaches what it holds."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    parsed = [name for name in members if name.endswith((".json", ".h5", ".pt")) and members[name]]
+    (name,) = rng.choices(parsed, [min(len(members[name]), 5000) for name in parsed])
+    members[name] = (damage_json if name.endswith(".json") else damage_numbers)(members[name], rng)
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def damage_words(data, rng):
+    words = re.findall(rb"[\w.-]+|\W", data)
+    at = rng.randrange(len(words))
+    words[at] = rng.choice([b"", rng.choice(words), str(rng.choice(ODD_NUMBERS)).encode()])
+    return b"".join(words)
+
+
+BY_FIELD = {
+    ".json": damage_json,
+    ".keras": damage_member,
+    ".onnxtxt": damage_words,
+    ".pt2": damage_member,
+    ".textproto": damage_words,
+    ".tflite": damage_numbers,
+}
+
+
 def damaged(path, rng):
     data = path.read_bytes()
     message = {".onnx": ModelProto, ".pdmodel": ProgramDesc, "": ProgramDesc}.get(path.suffix)
     by_field = rng.random() < 0.75
+    if by_field and path.suffix == ".h5":
+        return damage_hdf5(data, rng)  # Once, since h5py may never return from a damaged file.
     for _ in range(rng.randint(1, 4)):
-        if by_field and path.suffix == ".json":
-            data = damage_json(data, rng)
+        if by_field and path.suffix in BY_FIELD:
+            data = BY_FIELD[path.suffix](data, rng)
         elif by_field and message:
             data = damage_message(message.FromString(data), rng)
         elif by_field and path.suffix == ".safetensors":

@@ -28,7 +28,7 @@ def load(source: object) -> Program | None:
         return None
     if not source.HasField("graph"):
         raise NbvizError("the ONNX model has no graph")
-    return _read(skeleton.from_model(source), source.graph.name or "model")
+    return read_skeleton(skeleton.from_model(source), source.graph.name or "model")
 
 
 def trace(source: object, call: Call) -> Program | None:
@@ -43,12 +43,12 @@ def read_file(file: StoredFile) -> Program:
     if not model.HasField("graph") or (model.ir_version >= 3 and not model.opset_import):
         raise NbvizError("it is truncated, or not an ONNX model: it has no graph or no opset")
     with diagnosed_by(check_texts, model):
-        program = _read(parsed, file.name)
+        program = read_skeleton(parsed, file.name)
         program.validate()
     return program
 
 
-def _read(parsed: skeleton.Skeleton, name: str) -> Program:
+def read_skeleton(parsed: skeleton.Skeleton, name: str) -> Program:
     program = build(Weights(parsed), name)
     program.runner = partial(_run, parsed, name)
     return program
