@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 
-from nbviz.formats import arrays, checkpoints, jax, onnx, paddle, tflite, torch
+from nbviz.formats import arrays, checkpoints, foreign, jax, keras, onnx, paddle, pt2, tflite, torch
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.format import Format
 from nbviz.ir import Program
@@ -23,8 +23,12 @@ BUILT_IN = (
     checkpoints.SAFETENSORS,
     checkpoints.GGUF,
     paddle.FORMAT,
+    pt2.FORMAT,
     checkpoints.PICKLES,
+    keras.FORMAT,
     arrays.FORMAT,
+    onnx.TEXT,
+    *foreign.FORMATS,
     checkpoints.HUGGING_FACE,
     onnx.FORMAT,
 )
