@@ -193,6 +193,9 @@ def use(path, folder):
             raise
         return False
     assert all(var.summary or var.absent for var in program.parameters)
+    assert all(
+        not (real := v.dequantized) or real.summary or real.absent for v in program.parameters
+    )
     assert "blocks {" in program.to_string(False) and "blocks {" in program.to_string(False, True)
     assert "data-scene" in nbviz.report(program, folder / "report.html", values=False).read_text()
     assert "digraph" in program.to_graphviz().source

@@ -21,6 +21,15 @@ _NAMES = {
     r"embedding": "embeddings",
     r"prelu": "alpha",
 }
+_CELL = {r"(^|(?<=\.))\w*cell(_\d+)?\.": ""}
+_HEADS = {r"_dense\.": ".", "^attention_output": "output"}
+_SHORT_NAMES = {
+    **dict.fromkeys(("convlstm", "gru", "lstm", "rnn", "simplernn"), _CELL),
+    **dict.fromkeys(("groupedqueryattention", "groupqueryattention", "multiheadattention"), _HEADS),
+    "bidirectional": {r"^(forward|backward)_\w+": r"\1", **_CELL},
+    "timedistributed": {r"^\w+\.(?=\w+$)": ""},
+}
+_USUAL_ORDER = ("query", "key", "value", "output", "forward", "backward")
 _SWITCHES = {"gamma": "scale", "beta": "center", "bias": "use_bias"}
 _STATISTICS = re.compile(r"moving_\w+|\w+_(scale|zero|amax_history)|g_idx|state_\d+")
 _QUANTISED = ("kernel", "embeddings")
@@ -55,6 +64,22 @@ def variable_names(
                 if len(names) == len(variables) or (extra == -1 and names[-1] == "bias"):
                     return names[: len(variables)]
     return list(variables)
+
+
+def slot_of(layer: Layer, parts: list[str]) -> str:
+    """A built-in layer's sublayers get one short name, whichever layout the file has."""
+    path = ".".join(parts)
+    for pattern, short in _SHORT_NAMES.get(family(layer.type), {}).items():
+        path = re.sub(pattern, short, path) if "cells" not in path else path
+    return path
+
+
+def in_usual_order(weights: dict[str, Var]) -> dict[str, Var]:
+    def rank(slot: str) -> int:
+        first = slot.partition(".")[0]
+        return _USUAL_ORDER.index(first) if first in _USUAL_ORDER else len(_USUAL_ORDER)
+
+    return {slot: weights[slot] for slot in sorted(weights, key=rank)}
 
 
 def role_of(layer: Layer, name: str, var: Var) -> Role:

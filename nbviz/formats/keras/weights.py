@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from nbviz.formats.keras.config import Layer
 from nbviz.formats.keras.hdf5 import Contents
-from nbviz.formats.keras.weight_names import role_of, variable_names
+from nbviz.formats.keras.weight_names import in_usual_order, role_of, slot_of, variable_names
 from nbviz.ir import Var
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
@@ -28,6 +28,7 @@ def bind(model: Layer, contents: Contents) -> None:
     else:
         _Positional(contents).bind(model, "", set())
     for layer in walk(model):
+        layer.weights = in_usual_order(layer.weights)
         if layer.shared_id is not None:
             layer.weights = shared.setdefault(layer.shared_id, layer).weights
 
@@ -48,7 +49,7 @@ def walk(model: Layer) -> Iterator[Layer]:
 
 
 def _add(layer: Layer, parts: list[str], var: Var) -> None:
-    slot = ".".join(parts)
+    slot = slot_of(layer, parts)
     while slot in layer.weights:
         slot += "'"
     var.role = role_of(layer, parts[-1], var)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from itertools import takewhile
 
 from nbviz.formats.files.conventions import MAX_SCOPE_DEPTH, Scope, split_scope
@@ -26,7 +27,9 @@ _CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 
 def assign_scopes(ops: list[Op], types: dict[Scope, str], outer: Scope | None) -> None:
     """Scopes start below the model's own name. A body has no `outer`, and drops all it shares."""
-    found = {op: _scope(op) for op in ops if not _unpacks_a_weight(op)}
+    options = {op: _paths(op) for op in ops if not _unpacks_a_weight(op)}
+    mentions = Counter(layer for each in options.values() for layer in {p[:-1] for p in each})
+    found = {op: _scope(each, mentions) for op, each in options.items()}
     paths = [path for path, _ in found.values() if path]
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
     start = shared if outer is None else int(shared > 0 and max(map(len, paths)) > 1)
@@ -45,25 +48,29 @@ def _unpacks_a_weight(op: Op) -> bool:
     return is_stored and op.type in ("DENSIFY", "DEQUANTIZE")
 
 
-def _scope(op: Op) -> tuple[Scope, Scope]:
-    """An output of the model is renamed, and then only the op's weights tell."""
+def _paths(op: Op) -> list[Scope]:
+    """Those of the ops that it may stand for. Converters rename an output of the model."""
     weights = [
         var
         for var in op.input_vars
         if var.role == "parameter" or (var.producer and _unpacks_a_weight(var.producer))
     ]
     for var in (*op.output_vars[:1], *weights[:1]):
-        parts = [split_scope(part) for part in var.origin.name.split(";")]
-        for path in parts:
-            if (found := _torch_scope(path)) is not None:
-                return found
-        if paths := [path for path in parts if len(path) > 1]:
-            # The ops that were fused come last first, among the names of their constants.
+        parts = map(split_scope, var.origin.name.split(";"))
+        if paths := [path for path in parts if len(path) > 1 or _torch_scope(path)]:
             source = _SOURCE_OPS.get(op.type, "")
             own = [path for path in paths if source and path[-1].lower().startswith(source)]
-            path = own[-1] if own else paths[0]
-            return tuple(name for name in path[:-1] if not _CALL.fullmatch(name)), ()
-    return (), ()
+            return own[::-1] or paths[:1]
+    return []
+
+
+def _scope(paths: list[Scope], mentions: Counter[Scope]) -> tuple[Scope, Scope]:
+    """Layers that shared a constant all bear the name of one of them, beside their own."""
+    path = min(paths, key=lambda path: mentions[path[:-1]], default=())
+    return _torch_scope(path) or (
+        tuple(name for name in path[:-1] if not _CALL.fullmatch(name)),
+        (),
+    )
 
 
 def _torch_scope(path: Scope) -> tuple[Scope, Scope] | None:

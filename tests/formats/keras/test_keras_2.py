@@ -21,7 +21,6 @@ def stored(program):
 
 
 def weights_by_layer(program):
-    """In the order of their values, since the two layouts list them differently."""
     found = {op.name: [v.read().tolist() for v in op.input_vars if v.read] for op in program.ops}
     return {name: sorted(weights, key=str) for name, weights in found.items() if weights}
 
@@ -79,6 +78,13 @@ def test_nested_models_and_shared_layers(name):
     assert (
         sum(var.size for var in program.parameters) == 20 + 30 + 12 + 15 + 10 + 28 + 118 + 112 + 18
     )
+
+
+def test_the_two_layouts_do_not_differ():
+    legacy, zipped = (nbviz.load(CONVERTED / name) for name in ("keras2.h5", "keras2.keras"))
+    assert [var.name for var in stored(legacy)] == [var.name for var in stored(zipped)]
+    assert {"attend.query.kernel", "read.backward.recurrent_kernel"} < legacy.blocks[0].vars.keys()
+    assert not nbviz.diff(legacy, zipped).changes
 
 
 def test_the_layout_of_keras_2_13_on_windows(tmp_path):

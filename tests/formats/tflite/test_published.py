@@ -40,6 +40,11 @@ def test_the_graph_and_each_weight_are_litert_s(folder, name):
         assert [[var.name, list(var.shape), var.dtype] for var in found] == listed[name][key]
     assert None not in [op_cost(op).flops for op in program.ops]
 
+    for kind in ("CONV_2D", "DEPTHWISE_CONV_2D"):
+        layers = [op.scope for op in program.ops if op.type == kind]
+        stem = kind.lower().replace("_2d", "2d")
+        assert layers == [(f"{stem}_{at}".removesuffix("_0"),) for at in range(len(layers))]
+
     reference = litert.Interpreter(str(folder / name))
     tensors, ops = reference.get_tensor_details(), reference._get_ops_details()
     assert [op.type for op in program.ops] == [op["op_name"] for op in ops]
