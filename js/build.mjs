@@ -1,5 +1,7 @@
+import { writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import look from "../nbviz/scene/look.json" with { type: "json" };
+import { selfUnzipping } from "./shrink.mjs";
 
 const shared = { bundle: true, minify: true, target: "es2022" };
 const folder = "../nbviz/static";
@@ -14,6 +16,14 @@ const themes =
   `.viewer{${variables(look.themes.light)};--status-tint:${100 * look.statusTint}%}` +
   `.viewer.dark{${variables(look.themes.dark)}}`;
 
+const explorer = await build({
+  ...shared,
+  entryPoints: ["src/explorer/explorer.css"],
+  write: false,
+});
+const explorerStyles = explorer.outputFiles[0].text;
+const EXPLORER_STYLES = JSON.stringify(explorerStyles);
+
 const styles = await build({ ...shared, entryPoints: ["src/style.css"], write: false });
 await build({
   ...shared,
@@ -21,7 +31,7 @@ await build({
   outfile: `${folder}/viewer.js`,
   format: "iife",
   globalName: "viewer",
-  define: { STYLES: JSON.stringify(themes + styles.outputFiles[0].text) },
+  define: { STYLES: JSON.stringify(themes + styles.outputFiles[0].text), EXPLORER_STYLES },
 });
 await build({
   ...shared,
@@ -37,3 +47,25 @@ await build({
   globalName: "table",
 });
 await build({ ...shared, entryPoints: ["src/table.css"], outdir: folder });
+
+// Every bare card carries this script, so it has only the colours that it uses.
+const used = (theme) =>
+  variables(
+    Object.fromEntries(
+      Object.entries(theme).filter(([name]) => explorerStyles.includes(`var(--${name})`)),
+    ),
+  );
+const card = await build({
+  ...shared,
+  entryPoints: ["src/explorer/card.ts"],
+  write: false,
+  format: "iife",
+  tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
+  define: {
+    EXPLORER_STYLES,
+    EXPLORER_THEMES: JSON.stringify(
+      `:host{${used(look.themes.light)}}:host(.dark){color-scheme:dark;${used(look.themes.dark)}}`,
+    ),
+  },
+});
+writeFileSync(`${folder}/card.js`, await selfUnzipping(card.outputFiles[0].text));

@@ -1,5 +1,7 @@
 /** What the viewer may ask. `nbviz/scene/answers.py` has a case for each. */
 
+import type { TensorRequests } from "./explorer/tensor";
+
 export interface Texts {
   plain: string;
   /** With details, if that differs. */
@@ -12,10 +14,13 @@ export interface Cards {
   /** HTML. */
   card?: string;
   gradCard?: string;
+  /** Whether that card opens into the explorer. */
+  cardOpens?: true;
+  gradCardOpens?: true;
 }
 
 /** By kind, the request's other fields and its reply. Values and ops go by their positions. */
-export interface Requests {
+export interface Requests extends TensorRequests<{ value: number; gradient: boolean }> {
   cards: [{ value: number }, Cards];
   /** `null` is the whole program. */
   text: [{ op: number | null }, Texts];

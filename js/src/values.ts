@@ -2,6 +2,7 @@
 
 import type { Controls } from "./controls";
 import { button, type Child, html } from "./dom";
+import { explorable } from "./explorer/layer";
 import type { Target } from "./graph";
 import { fold, muted, paged, section } from "./panel";
 import type { Cards } from "./requests";
@@ -87,10 +88,10 @@ export function typeOf({ dtype, shape }: Value): string {
 export function content(controls: Controls, index: number, open: Opened): Child[] {
   const value = controls.graph.scene.values[index];
   if (open === "gradient") {
-    const draw = ({ gradCard = "" }: Cards) => card(gradCard);
+    const draw = (found: Cards) => card(controls, index, found, true);
     return [gradientLine(value), cards(controls, index, draw)];
   }
-  const draw = (found: Cards) => drawCards({ ...value, ...found });
+  const draw = (found: Cards) => drawCards(controls, index, { ...value, ...found });
   const line = html("span", { class: value.alarm ? "alarm" : "muted" }, value.line ?? "Values");
   return [
     value.literal !== undefined && html("div", { class: "mono" }, value.literal),
@@ -104,20 +105,23 @@ function cards({ graph }: Controls, index: number, draw: (found: Cards) => Node)
 }
 
 /** Cards are nbviz's own markup, in which Python has escaped every name. */
-function card(markup: string): Node {
-  return Object.assign(html("div"), { innerHTML: markup });
+function card({ graph }: Controls, index: number, found: Cards, isGradient: boolean): Node {
+  const innerHTML = (isGradient ? found.gradCard : found.card) ?? "";
+  const element = Object.assign(html("div"), { innerHTML });
+  const opens = isGradient ? found.gradCardOpens : found.cardOpens;
+  return opens ? explorable(element, graph.scene.answers, index, isGradient) : element;
 }
 
 function gradientLine({ gradLine, gradAlarm }: Value): Node {
   return html("div", { class: gradAlarm ? "alarm" : "muted" }, gradLine);
 }
 
-function drawCards(value: Value & Cards): Node {
-  const { gradCard } = value;
+function drawCards(controls: Controls, index: number, value: Value & Cards): Node {
+  const draw = (isGradient: boolean) => card(controls, index, value, isGradient);
   return html(
     "div",
     {},
-    value.card ? card(value.card) : muted(value.absent),
-    gradCard && fold([html("b", {}, "Gradient"), gradientLine(value)], () => [card(gradCard)]),
+    value.card ? draw(false) : muted(value.absent),
+    value.gradCard && fold([html("b", {}, "Gradient"), gradientLine(value)], () => [draw(true)]),
   );
 }

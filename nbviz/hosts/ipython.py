@@ -47,12 +47,30 @@ class _Formatter(MimeBundleFormatter):
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext nbviz` calls: a cell's tensors and programs then draw themselves.
+
+    Args:
+        shell: IPython's `InteractiveShell`.
+
+    Example:
+        >>> from IPython import InteractiveShell
+        >>> nbviz.load_ipython_extension(InteractiveShell())
+    """
     formatters = shell.display_formatter
     if not isinstance(formatters.mimebundle_formatter, _Formatter):
         formatters.mimebundle_formatter = _Formatter(formatters.mimebundle_formatter)
 
 
 def unload_ipython_extension(shell: Any) -> None:
+    """What `%unload_ext nbviz` calls: tensors and programs are then shown as they were before.
+
+    Args:
+        shell: IPython's `InteractiveShell`.
+
+    Example:
+        >>> from IPython import InteractiveShell
+        >>> nbviz.unload_ipython_extension(InteractiveShell())
+    """
     formatters = shell.display_formatter
     if isinstance(formatters.mimebundle_formatter, _Formatter):
         formatters.mimebundle_formatter = formatters.mimebundle_formatter.replaced
@@ -78,7 +96,7 @@ def _is_of_a_framework(obj: object) -> bool:
 
 
 def _card(obj: object) -> dict[str, str]:
-    return {"text/html": tensor(obj)._repr_html_()}
+    return {"text/html": tensor(obj)._repr_mimebundle_()["text/html"]}
 
 
 def _graph(obj: object) -> dict[str, str]:

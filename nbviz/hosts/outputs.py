@@ -1,4 +1,4 @@
-"""Hold each widget for as long as an output of the notebook shows it, and no longer.
+"""Hold each widget or tensor for as long as an output of the notebook shows it, and no longer.
 
 A kernel is not told what is on the page, so this follows what it sends there. A display whose end
 cannot be seen is held for good.
@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, wraps
+from itertools import count
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -28,6 +29,9 @@ _OUTPUT_ID = re.compile(r'data-output="(\w+)"')
 class _Shown:
     widget: Widget
     request: str
+    content: Any = None
+    """What is shown, if the widget is only its link to the page."""
+    order: int = field(default_factory=count().__next__)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     display_id: str | None = None
     awaits_clearing: bool = False
@@ -57,10 +61,22 @@ class Outputs:
         self._overhear(shell.display_pub, "clear_output", self._cleared)
         self._overhear(shell.displayhook, "write_format_data", self._result_written)
 
-    def add(self, widget: Widget) -> str:
+    def add(self, widget: Widget, content: object = None) -> str:
         """Note a display by the running code. Its HTML must have the result as `data-output`."""
         with self._lock:
-            return self._add(widget).id
+            return self._add(widget, content).id
+
+    def contents(self) -> dict[str, Any]:
+        """By the ids of their outputs, the oldest first."""
+        with self._lock:
+            found = [shown for area in self._areas() for shown in area if shown.content]
+        return {shown.id: shown.content for shown in sorted(found, key=lambda shown: shown.order)}
+
+    def can_follow(self) -> bool:
+        """Whether the end of a display by the running code will be seen. A console tells none."""
+        request, metadata = self._request()
+        capturing = sum(output.msg_id == request for output in _output_widgets())
+        return capturing == 1 or (not capturing and "cellId" in metadata)
 
     def remove(self, output_id: str) -> None:
         self._end(lambda shown: shown.id == output_id)
@@ -128,8 +144,8 @@ class Outputs:
         if change.new is None:
             self._end(lambda shown: shown.widget is change.owner)
 
-    def _add(self, widget: Widget) -> _Shown:
-        shown = _Shown(widget, self._request()[0])
+    def _add(self, widget: Widget, content: object = None) -> _Shown:
+        shown = _Shown(widget, self._request()[0], content)
         self._area().append(shown)
         widget.observe(self._comm_changed, "comm")
         for output in _output_widgets():
@@ -142,7 +158,8 @@ class Outputs:
 
     def _end(self, is_over: Callable[[_Shown], bool], areas: list[_Area] | None = None) -> None:
         with self._lock:
-            widgets = [shown.widget for shown in _take(areas or self._areas(), is_over)]
+            ended = _take(areas or self._areas(), is_over)
+            widgets = [shown.widget for shown in ended if shown.content is None]
             inside = _with_all_inside(widgets)
             if not any(isinstance(widget, LooseWidget) for widget in inside):
                 return

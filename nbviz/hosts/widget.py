@@ -24,8 +24,15 @@ from nbviz.scene.overlays import overlay
 class GraphWidget(Link):
     """An interactive graph. Its output is plain HTML, which keeps working without the kernel.
 
-    `options` are `title`, `height`, `values`, `selected`, `expanded` or `depth`, `focus`,
-    `color_by` and `card_budget`.
+    Args:
+        source: A program, a diff, or whatever `load` takes.
+        options: `title`, `height`, `values`, `selected`, `expanded` or `depth`, `focus`,
+            `color_by` and `card_budget`. Those of the view are traits too.
+
+    Example:
+        >>> graph = nbviz.GraphWidget("model.onnx", depth=1)
+        >>> graph.selected = graph.program.ops[0].id
+        >>> page = graph.save("model.html")
     """
 
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)

@@ -4,32 +4,48 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from nbviz.filenames import shown_name
 from nbviz.formats.opening import open_tensors
+from nbviz.ir import Var
+from nbviz.render.var_view import var_view
 from nbviz.tensors.cards.colors import SCALE_NAMES, ScaleOption
-from nbviz.tensors.cards.view import ContainerView, Options, Subject, TensorView, view_of
+from nbviz.tensors.cards.options import Options, checked_labels
+from nbviz.tensors.cards.view import ContainerView, Subject, TensorView, view_of
 from nbviz.tensors.errors import TensorError
+from nbviz.tensors.optimizers import optimizer_state
 
 
 def tensor(
     x: object,
     *,
     names: str | Sequence[str] | None = None,
+    labels: Mapping[int | str, Iterable[object]] | None = None,
     facets: int | str | Sequence[int | str] | None = None,
     scale: ScaleOption = "auto",
     images: bool = False,
     exact: bool = True,
 ) -> TensorView | ContainerView:
-    """Look at a tensor, a dict or list of tensors, or a `.npy`, `.npz` or `.safetensors` file.
+    """Look at a tensor, or at many. In a notebook, a tensor's card opens into the explorer.
 
-    `names` names the axes. `facets` lists the axes, by number or name, that get a picture for
-    each index. `scale` is "auto", "shared", "facet", "full" or `(low, high)`. `images` shows a
-    batch of images as images. `exact=False` reads only a sample of a tensor of over 2³⁰ elements.
+    Args:
+        x: A tensor, a value of a traced program, a dict or list of tensors, an optimizer, or the
+            path of a file of tensors.
+        names: Of the axes, as a list or as `"batch head query key"`.
+        labels: For some axes, by number or name, what each index stands for, such as a token.
+        facets: The axes, by number or name, that get a picture for each index.
+        scale: Of the colours: `"auto"`, `"shared"`, `"facet"`, `"full"` or `(low, high)`.
+        images: Whether to show a batch of images as images.
+        exact: If false, only a sample of a tensor of over 2³⁰ elements is read.
+
+    Example:
+        >>> view = nbviz.tensor(np.eye(2), names="query key", labels={"key": ["to", "be"]})
+        >>> view.summary.argmax
+        (0, 0)
     """
     if isinstance(names, str):
         names = names.replace(",", " ").split()
@@ -43,10 +59,17 @@ def tensor(
         _checked_scale(scale),
         images,
         exact,
+        {} if labels is None else checked_labels(labels),
     )
+    if isinstance(x, Var):
+        return var_view(x, options)
+    if (state := optimizer_state(x)) is not None:
+        return ContainerView(Subject(state, is_fresh=True), options, type(x).__name__)
     if isinstance(x, str | os.PathLike):
         path = Path(x).expanduser().absolute()
-        return view_of(Subject(lambda: open_tensors(path), is_file=True), options, shown_name(path))
+        return view_of(
+            Subject(lambda: open_tensors(path), is_fresh=True), options, shown_name(path)
+        )
     return view_of(Subject(lambda: x), options)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from nbviz.errors import NbvizError
 from nbviz.ir import Var
 from nbviz.protocol import Request
+from nbviz.scene.cards import explorable
 from nbviz.scene.details import describe_cards
 from nbviz.scene.document import list_values
 from nbviz.scene.scene import Scene
@@ -16,12 +17,16 @@ from nbviz.scene.texts import texts
 class Answers:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
+        # It may hold a weight that had to be unpacked, so only the last one is kept.
+        self._explorable = lru_cache(maxsize=1)(explorable)
 
     def __call__(self, request: Request) -> object:
         program = self._scene.program
         match request:
             case {"kind": "cards", "value": int(at)} if 0 <= at < len(self._values):
                 return describe_cards(self._values[at])
+            case {"value": int(at), "gradient": bool(gradient)} if 0 <= at < len(self._values):
+                return self._explorable(self._values[at], of_gradient=gradient)(request)
             case {"kind": "text", "op": None}:
                 return texts([program])[0]
             case {"kind": "text", "op": int(at)} if 0 <= at < len(program.ops):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from nbviz.ir import Block, Dim, Op, Var
 from nbviz.outline.text import brief_shape, literal
 from nbviz.runs.redaction import Redacted
+from nbviz.scene.cards import cards, put_explorers
 from nbviz.scene.chunks import Chunks
 from nbviz.scene.scene import Scene
 from nbviz.scene.tables import Json, shared, stated, table
-from nbviz.tensors import Summary, card_html, format_shape, summary_line
+from nbviz.tensors import Summary, format_shape, summary_line
 
 MOST_ITEMS = 256
 LONGEST_TEXT = 4000
@@ -33,6 +34,11 @@ def op_table(scene: Scene) -> Json:
         outputs=[[*op.outputs.items()] for op in ops],
         attrs=[_attributes(op) if op.attrs else None for op in ops],
     )
+
+
+def derived_values(scene: Scene) -> dict[str, list[Var]]:
+    """By op id, values that the op hides and that can be computed again."""
+    return scene.program.run.derived if scene.program.run else {}
 
 
 def _op_source(key: tuple[str, str | None]) -> Json:
@@ -90,12 +96,16 @@ def value_table(scene: Scene, values: list[Var], card_budget: int, chunks: Chunk
 
 def _contents(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
-    unread = MOST_ELEMENTS_READ
+    derived = {var for own in derived_values(scene).values() for var in own}
+    # In elements. What has to be computed again is worth that only if the page has room for it.
+    unread, uncomputed = MOST_ELEMENTS_READ, card_budget // 4
     summarized = {}
     for at, var in enumerate(values):
         if var.read is None and not var.is_measured:
             continue
-        if (text := literal(var)) is not None:
+        if var in derived and (uncomputed := uncomputed - (var.size or 0)) < 0:
+            described[var] = {"hasCards": True}
+        elif (text := literal(var)) is not None:
             described[var] = {"literal": text}
         elif var.read is not None and not var.is_summarized and (var.size or 0) > unread:
             described[var] = {"hasCards": True}
@@ -108,30 +118,32 @@ def _contents(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
     found = (scene.nan.var, scene.nan.inf_var) if scene.nan else ()
 
     def urgency(var: Var) -> tuple[bool, ...]:
-        return var in found, "alarm" in described[var], "gradAlarm" in described[var]
+        said = described[var]
+        return var in found, "alarm" in said, "gradAlarm" in said, var in derived
 
+    explorer_budget, carded = card_budget // 3, []
     for var in sorted(summarized, key=urgency, reverse=True):
         described[var]["hasCards"] = True
         if card_budget > 0:
-            cards = _cards(var)
-            size = sum(map(len, cards.values()))
+            made = cards(var)
+            size = sum(len(html) for html in made.values() if isinstance(html, str))
             card_budget -= max(SMALLEST_CARD, size)
-            chunks.put({"kind": "cards", "value": summarized[var]}, cards, size)
+            chunks.put({"kind": "cards", "value": summarized[var]}, made, size)
+            carded.append(var)
+    ends = {*scene.program.feeds, *scene.program.fetches}
+
+    def interest(var: Var) -> tuple[bool, ...]:
+        is_computed = var.role == "value"
+        return *urgency(var), var in ends, is_computed and var.read is not None, is_computed
+
+    carded.sort(key=interest, reverse=True)
+    put_explorers({var: summarized[var] for var in carded}, explorer_budget, chunks)
     return described
 
 
 def describe_cards(var: Var) -> Json:
     """All that is said of a value's content."""
-    return _statistics(var) | _cards(var)
-
-
-def _cards(var: Var) -> Json:
-    described = {}
-    if var.summary is not None:
-        described["card"] = card_html(var.summary, compact=True)
-    if var.grad_summary is not None:
-        described["gradCard"] = card_html(var.grad_summary, compact=True)
-    return described
+    return _statistics(var) | cards(var)
 
 
 def _type_facts(key: tuple[str | None, tuple[Dim, ...] | None, str, str | None]) -> Json:

@@ -86,6 +86,15 @@ class Layout:
             extent = (_ceil_div(lines, rows), min(lines, rows), min(length, columns))
             yield Band(tuple(box), (*divmod(line, rows), column), extent)
 
+    def cell_of(self, index: Index) -> Triple:
+        """The cell of the picture that has this element."""
+        places = [0, 0, 0]
+        for side, group in enumerate(self.groups):
+            for axis in group:
+                places[side] = places[side] * self.shape[axis] + index[axis]
+        facet, row, column = (at // step for at, step in zip(places, self.steps, strict=True))
+        return facet, row, column
+
     def facet_index(self, facet: int) -> Index:
         """The place of a facet on the facet axes."""
         index = []

@@ -41,6 +41,9 @@ def test_cards_are_whole_when_untrusted_in_both_themes(lab, page, cards):
     ]
     nbformat.write(notebook, path)
     page.set_content("".join(cards))
+    page.evaluate(
+        "document.querySelectorAll('[data-tensor], script, style').forEach(e => e.remove())"
+    )
     written = [card.evaluate(LOOK) for card in page.locator(".nbviz-tensor").all()]
 
     lab.open(page, "cards.ipynb")

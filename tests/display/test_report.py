@@ -79,7 +79,7 @@ def visit(page):
 def test_a_report_has_contents_overviews_and_live_graphs(written, items, visit):
     page = visit(written)
     assert page.title() == "Run 7"
-    assert written.read_text().count("<script>") == 1
+    assert written.read_text().count('.get("nbviz-graph-') == 1
     contents = page.get_by_role("navigation", name="Contents").get_by_role("link")
     assert contents.all_inner_texts() == [*items, "One", "Many"]
     contents.last.click()
@@ -186,7 +186,7 @@ def test_items_become_the_sections_that_users_expect(tmp_path):
     assert headings(nbviz.report(listed, path)) == expected
     assert headings(nbviz.report({"a": x, 2: ["caption", x]}, path)) == ["a", "2"]
     assert headings(nbviz.report({f"w{i}": x for i in range(17)}, path, title="T")) == ["Tensors"]
-    assert "<script>" not in path.read_text()
+    assert "nbviz-graph-" not in path.read_text()
 
 
 def test_nan_in_a_stored_weight_is_found(tmp_path):

@@ -23,8 +23,12 @@ def html_of(x, **options):
     return tensor(x, **options)._repr_html_()
 
 
+def without_explorer(html):
+    return re.sub('<script>.*?</script>|data-tensor="[^"]*"', "", html)
+
+
 def text_of(html):
-    return " ".join(unescape(re.sub("<[^>]*>", " ", html)).split())
+    return " ".join(unescape(re.sub("<[^>]*>", " ", without_explorer(html))).split())
 
 
 def places(picture, color):
@@ -49,7 +53,8 @@ def test_one_bad_value_in_sixteen_million_is_visible(pixels, value, color):
     assert places(picture, color) == [[len(picture) // 2, len(picture) // 4]]
     assert unquote(html).count("<circle") == 1
     assert np.median(picture[..., 3]) > 100, "the rest is washed out"
-    assert ("at [2048, 1024]" in html) == (not math.isfinite(value))
+    assert ("magnitude, at [2048, 1024]" in html) == math.isfinite(value)
+    assert "at [2048, 1024]" in html
 
 
 @pytest.mark.parametrize(("usual", "odd"), [(1.0, 0.0), (0.0, 1.0), (100.0, -1.0), (False, True)])
@@ -76,6 +81,30 @@ def test_no_shape_hides_a_nan(pixels, shape, data):
             assert len(places(pixels(html), colors.NAN)) == 1
         else:
             assert ">NaN</span>" in html
+
+
+@pytest.mark.parametrize("value", [4.5, -4.5])
+def test_the_largest_magnitude_is_ringed(value):
+    x = np.linspace(-4, 4, 200).reshape(10, 20)
+    x[7, 3] = value
+    html = unquote(html_of(x))
+    x_and_y = re.search(r"<ellipse cx='([\d.]+)' cy='([\d.]+)'", html).groups()
+    assert [float(pixels) / 16 for pixels in x_and_y] == [3.5, 7.5]
+    assert "largest magnitude, at [7, 3]" in html
+    assert re.findall("border-radius:6px[^>]*>([^<]*)", html_of(x[6:8, :5])) == [
+        f"{value:.3f}".replace("-", "−")
+    ]
+    assert "Ringed" not in html_of(np.ones((20, 20)))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 30), (2, 30, 30), (2,)])
+def test_labels_are_drawn_as_text(page, shape):
+    page.set_content(html_of(noise(*shape), labels={0: ["<i>&amp;%23", "'\"#层"]}))
+    pictures = page.get_by_alt_text("heat map")
+    read = """async image => new DOMParser().parseFromString(
+        await (await fetch(image.src)).text(), "image/svg+xml").documentElement.textContent"""
+    shown = pictures.evaluate(read) if pictures.count() else page.inner_text(".nbviz-tensor")
+    assert "<i>&amp;%23" in shown and "'\"#层" in shown
 
 
 def test_plain_noise_has_no_outliers():
@@ -210,15 +239,16 @@ def test_grey_and_single_images(pixels):
     ],
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex128])
-def test_cards_are_small_repeatable_and_free_of_script(shape, dtype):
+def test_cards_are_small_repeatable_and_whole_without_script(shape, dtype):
     random = torch.Generator().manual_seed(0)
     x = (torch.rand(shape, dtype=dtype, generator=random) - 0.5) * 1e-20
     x.grad = x * 3
     names = [f"{'<' * 100}{axis}" for axis in range(len(shape))]
     for options in ({}, {"names": names, "scale": "facet"}, {"images": len(shape) > 1}):
         html = html_of(x, **options)
-        assert len(html.encode()) <= 40_000
         assert html == html_of(x, **options)
+        html = without_explorer(html)
+        assert len(html.encode()) <= 40_000
         assert not re.search("<(script|style|svg)", html)
     assert len(card_html(summarize(x), compact=True).encode()) < 10_000
 

@@ -53,6 +53,13 @@ def open_tensor(x: Any) -> Source:
     return adapt(x) if adapt else open_tensor(as_tensor(x))
 
 
+def detached(x: Any) -> object:
+    """The same values, without the autograd graph that `x` would keep alive."""
+    adapt = _adapter_of(x.__class__)
+    detach = adapt and getattr(sys.modules[adapt.__module__], "detached", None)
+    return detach(x) if detach else x
+
+
 @lru_cache(maxsize=256)
 def _adapter_of(cls: type) -> Callable[[Any], Source] | None:
     if issubclass(cls, np.ndarray):

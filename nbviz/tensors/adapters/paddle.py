@@ -29,6 +29,11 @@ def adapt(x: Any) -> Source:
     return source
 
 
+@_eager()
+def detached(x: Any) -> object:
+    return x if x.is_leaf or x.is_dist() else x.detach()
+
+
 def _open(x: Any) -> Source:
     shape = tuple(x.shape)
     device = str(x.place).removeprefix("Place(").removesuffix(")")

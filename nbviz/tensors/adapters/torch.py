@@ -57,6 +57,12 @@ def adapt(x: Any) -> Source:
     return source
 
 
+def detached(x: Any) -> object:
+    """A subclass is left alone: any operation of its own might start a collective."""
+    with unobserved():
+        return x.detach() if type(x) is torch.Tensor and x.requires_grad else x
+
+
 def _open(x: Any, info: Info) -> Source:
     if x.is_nested:
         return _open_nested(x, info)

@@ -1,8 +1,7 @@
-"""A `Summary` as HTML, with no script."""
+"""A `Summary` as HTML. It is whole without its script, which only opens the explorer."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from html import escape
 
 from nbviz import markup
@@ -16,8 +15,11 @@ from nbviz.formatting import (
 )
 from nbviz.tensors.cards import colors
 from nbviz.tensors.cards.colors import ScaleOption
+from nbviz.tensors.cards.explorer.element import OPENER, opener
+from nbviz.tensors.cards.explorer.explorable import Explorable, is_explorable
 from nbviz.tensors.cards.heatmap import heatmap
 from nbviz.tensors.cards.numbers import fits_as_numbers, number_table
+from nbviz.tensors.cards.options import Options, label_text
 from nbviz.tensors.cards.painting import paint
 from nbviz.tensors.source import Index
 from nbviz.tensors.stats.histogram import Histogram
@@ -26,32 +28,34 @@ from nbviz.tensors.stats.summary import Summary, nonfinite_counts, statistics, t
 _MAX_TEXT = 4000
 
 
-def card_html(summary: Summary, *, compact: bool = False) -> str:
+def card_html(
+    summary: Summary,
+    *,
+    compact: bool = False,
+    scale: ScaleOption = "auto",
+    options: Options | None = None,
+) -> str:
     """The card of a summary. A compact one fits a narrow panel, and has no header or values."""
+    options = options or Options(scale=scale)
     if not compact:
-        return markup.frame(card_body(summary), typed_line(summary))
-    picture, is_table = _picture(summary, None, "auto", compact=True)
+        explorer = opener(Explorable(summary, options, "")) if is_explorable(summary) else ""
+        body = card_header(summary, "", explorer) + card_body(summary, options)
+        return markup.frame(body + (explorer and OPENER.script), typed_line(summary))
+    picture, is_table = _picture(summary, options, compact=True)
     badges = _badges(summary)
-    parts = picture + _figures(summary, is_table, pooled=not is_table, width=288)
+    parts = picture + _figures(summary, options, is_table, is_ours=True, width=288)
     return f'<div style="{markup.FONT}">{parts}{markup.row(badges) if badges else ""}</div>'
 
 
-def card_body(
-    summary: Summary,
-    *,
-    names: Sequence[str] | None = None,
-    scale: ScaleOption = "auto",
-    picture: str | None = None,
-    title: str = "",
-) -> str:
-    """A full card without its frame. A given `picture` takes the place of the heat map."""
+def card_body(summary: Summary, options: Options, picture: str | None = None) -> str:
+    """What follows the header. A given `picture` takes the place of the heat map."""
     is_table, is_ours = False, picture is None
     if picture is None:
-        picture, is_table = _picture(summary, names, scale, compact=False)
-    figures = _figures(summary, is_table, pooled=is_ours, width=256)
+        picture, is_table = _picture(summary, options, compact=False)
+    figures = _figures(summary, options, is_table, is_ours=is_ours, width=256)
     parts = [picture, f'<div style="min-width:0;max-width:340px">{figures}</div>']
     body = markup.row([part for part in parts if part], 24, "flex-start")
-    return f'{_header(summary, title)}<div style="margin-top:8px">{body}</div>{_values(summary)}'
+    return f'<div style="margin-top:8px">{body}</div>{_values(summary)}'
 
 
 def problems(summary: Summary) -> list[str]:
@@ -93,7 +97,7 @@ def bars(histogram: Histogram, width: int, height: int, style: str) -> str:
     return markup.svg_image(group, width, height, "histogram", style)
 
 
-def _header(summary: Summary, title: str) -> str:
+def card_header(summary: Summary, title: str, explorer: str) -> str:
     info = summary.info
     heading = markup.user_text(title) if title else escape(info.kind[:80])
     facts = [format_bytes(info.nbytes) if info.nbytes is not None else None, info.device]
@@ -102,7 +106,7 @@ def _header(summary: Summary, title: str) -> str:
         markup.user_text(f"{info.dtype} {format_shape(info.shape)}"),
         markup.muted(escape(" · ".join(filter(None, facts)))),
     ]
-    return markup.row(parts + _badges(summary))
+    return markup.row(parts + _badges(summary) + [explorer] * bool(explorer))
 
 
 def _badges(summary: Summary) -> list[str]:
@@ -115,21 +119,30 @@ def _badges(summary: Summary) -> list[str]:
     return badges + problems(summary)
 
 
-def _picture(
-    summary: Summary, names: Sequence[str] | None, scale: ScaleOption, *, compact: bool
-) -> tuple[str, bool]:
+def _picture(summary: Summary, options: Options, *, compact: bool) -> tuple[str, bool]:
     """The picture, and whether it is a table of numbers."""
     overview, excerpt = summary.overview, summary.excerpt
     if overview is None:
         return "", False
-    painting = paint(summary, overview, scale)
+    painting = paint(summary, overview, options.scale)
+    peak = overview.layout.cell_of(index) if (index := _peak(summary)) else None
     is_whole = excerpt is not None and excerpt.edge is None
     if excerpt and is_whole and fits_as_numbers(overview.layout, summary.kind, compact):
-        return number_table(excerpt.items, painting, overview.layout, names, compact), True
-    return heatmap(painting, overview.layout, names, compact), False
+        return number_table(excerpt.items, painting, overview.layout, options, compact, peak), True
+    return heatmap(painting, overview.layout, options, compact, peak), False
 
 
-def _figures(summary: Summary, is_table: bool, *, pooled: bool, width: int) -> str:
+def _peak(summary: Summary) -> Index | None:
+    """Where the largest finite magnitude is, unless all values are alike."""
+    low, high = summary.min, summary.max
+    if low is None or high is None or low == high or summary.kind == "bool":
+        return None
+    return summary.argmin if -low > high else summary.argmax
+
+
+def _figures(
+    summary: Summary, options: Options, is_table: bool, *, is_ours: bool, width: int
+) -> str:
     """The histogram, the statistics and the notes on them."""
     html = ""
     histogram = summary.histogram
@@ -142,7 +155,7 @@ def _figures(summary: Summary, is_table: bool, *, pooled: bool, width: int) -> s
         html = f'<div style="width:{width}px;max-width:100%;margin:4px 0">{html}</div>'
     if summary.count > 1:
         html += _statistics(summary)
-    return html + markup.note(" ".join(_notes(summary, pooled)))
+    return html + markup.note(" ".join(_notes(summary, options, is_ours, is_table)))
 
 
 def _statistics(summary: Summary) -> str:
@@ -167,9 +180,9 @@ def _statistics(summary: Summary) -> str:
     return markup.row(list(blocks), 12)
 
 
-def _notes(summary: Summary, pooled: bool) -> list[str]:
+def _notes(summary: Summary, options: Options, is_ours: bool, is_table: bool) -> list[str]:
     info, overview = summary.info, summary.overview
-    notes = [escape(note) for note in (info.absent, info.note) if note]
+    notes = [escape(note) for note in (info.absent, options.note, info.note) if note]
     if not notes and not summary.count:
         notes.append("All values are masked." if summary.masked else "It has no elements.")
     if info.shard is not None:
@@ -181,7 +194,7 @@ def _notes(summary: Summary, pooled: bool) -> list[str]:
         )
     if summary.kind == "complex":
         notes.append("Colours and statistics are of magnitudes.")
-    if pooled and overview is not None and overview.layout.steps != (1, 1, 1):
+    if is_ours and overview is not None and overview.layout.steps != (1, 1, 1):
         layout = overview.layout
         steps = (step for step, size in zip(layout.steps, layout.sizes, strict=True) if size > 1)
         block = f"{format_shape(steps)} values"
@@ -191,6 +204,11 @@ def _notes(summary: Summary, pooled: bool) -> list[str]:
             notes.append(f"Of every {block}, a cell shows the one farthest from the median.")
         else:
             notes.append(f"Each cell shows the largest magnitude of {block}.")
+    if is_ours and not is_table and overview is not None and (peak := _peak(summary)):
+        labels = [label_text(own[peak[axis]]) for axis, own in sorted(options.labels.items())]
+        named = f" {markup.user_text(' → '.join(labels))}" if labels else ""
+        finite = "finite " * bool(summary.posinf or summary.neginf)
+        notes.append(f"Ringed: the largest {finite}magnitude, at {format_index(peak)}{named}.")
     return notes
 
 

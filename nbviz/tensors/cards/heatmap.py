@@ -13,66 +13,68 @@ from PIL import Image
 
 from nbviz import markup
 from nbviz.formatting import digits_between, format_number
-from nbviz.tensors.cards import colors
+from nbviz.tensors.cards import colors, labelling
 from nbviz.tensors.cards.colors import Scale
+from nbviz.tensors.cards.options import Options
 from nbviz.tensors.cards.painting import Painting
-from nbviz.tensors.layout import MAX_FACETS, Layout
-from nbviz.tensors.source import Array, Index
+from nbviz.tensors.layout import MAX_FACETS, Layout, Triple
+from nbviz.tensors.source import Array
 
 _PALETTE = b"".join(colors.PALETTE)
 MAX_RINGS = 4
 _GAP = 6
 _LINE = 13
-_DIGIT = 6.8
-"""Room for a character of a caption, in the widest of the usual fonts."""
 
 
-def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, compact: bool) -> str:
+def heatmap(
+    painting: Painting, layout: Layout, options: Options, compact: bool, peak: Triple | None
+) -> str:
+    """`peak` is the cell of the largest magnitude."""
     facets, rows, columns = layout.grid
     rooms = ((256, 192), (288, 256)) if compact else ((512, 256), (512, 320))
     room = rooms[facets > 1] if facets <= MAX_FACETS else (rooms[1][0], rooms[1][0])
-    captions = _captions(painting, layout) if facets > 1 else [[]]
+    captions = _captions(painting, layout, options) if facets > 1 else [[]]
     longest = max((len(line) for caption in captions for line in caption), default=0)
-    caption_width = round(_DIGIT * longest)
+    caption_width = round(labelling.CHARACTER * longest)
     across = min(_facets_across(layout, *room), max(1, room[0] // (caption_width + _GAP)))
     down = -(-facets // across)
     cell = _cell_size(layout, room[0] // across - (across > 1) * _GAP, room[1] // down)
+    row_ticks, column_ticks = (labelling.ticks(options, layout, side) for side in (1, 2))
+    left = labelling.tick_room(row_ticks)
+    if compact and left + labelling.TICK_PITCH * len(column_ticks) > rooms[1][0]:
+        column_ticks = []
+    if left and compact and not column_ticks:
+        cell = min(cell[0], (rooms[1][0] - left) / columns), cell[1]
+    cell = (
+        max(cell[0], labelling.TICK_PITCH * bool(column_ticks)),
+        max(cell[1], labelling.TICK_PITCH * bool(row_ticks)),
+    )
     width, height = round(columns * cell[0]), round(rows * cell[1])
     pitch_x = max(width, caption_width) + _GAP
-    top = _LINE * max(map(len, captions))
+    top = _LINE * max(map(len, captions)) + labelling.tick_room(column_ticks)
     pitch_y = top + height + _GAP
-    corners = [(at % across * pitch_x, at // across * pitch_y + top) for at in range(facets)]
+    corners = [(left + at % across * pitch_x, at // across * pitch_y + top) for at in range(facets)]
 
     body = _facets(painting.colors, corners, width, height)
     if facets > 1:
         texts = "".join(
-            f"<text x='{x}' y='{y - top + 10 + _LINE * at}'>{line}</text>"
+            f"<text x='{x}' y='{y - top + 10 + _LINE * at}'>{labelling.svg_text(line)}</text>"
             for (x, y), caption in zip(corners, captions, strict=True)
             for at, line in enumerate(caption)
         )
         body += f"<g font-family='sans-serif' font-size='10' fill='#7d8696'>{texts}</g>"
-    if min(cell) < 8:
-        body += _rings(painting.colors, corners, cell)
-    full_width, full_height = across * pitch_x - _GAP, down * pitch_y - _GAP
+    if row_ticks or column_ticks:
+        body += labelling.ticks_svg(row_ticks, column_ticks, cell)
+    body += _rings(painting.colors, corners, cell, peak)
+    full_width, full_height = left + across * pitch_x - _GAP, down * pitch_y - _GAP
     # Beside labels of rows, a picture that lacks room keeps its height.
     style = markup.narrowing(full_height if facets == 1 else None)
     picture = markup.svg_image(body, full_width, full_height, "heat map", style)
 
-    facet_name, row_name, column_name = (axis_title(group, names) for group in layout.groups)
-    side = ""
     if facets == 1:
-        below = markup.axis_labels(["0", column_name, str(layout.sizes[2] - 1)], width)
-        if layout.groups[1]:
-            side = _column_of(["0", row_name, str(layout.sizes[1] - 1)], height, "right")
+        side, below = _sides(layout, options, (full_width, full_height), (left, top))
     else:
-        parts = [f"facets: {facet_name}"]
-        for title, name, size in zip(
-            ("rows", "columns"), (row_name, column_name), layout.sizes[1:], strict=True
-        ):
-            if size > 1:
-                parts.append(f"{title}: {name}&nbsp;({size})")
-        style = f"font-size:11px;max-width:{max(full_width, 240)}px;{markup.MUTED}"
-        below = f'<div style="{style}">{" · ".join(parts)}</div>'
+        side, below = "", _facet_note(layout, options, full_width)
     bar = _color_bar(painting.scales[0], full_height) if len(painting.scales) == 1 else ""
     beside, under = ("", bar and _color_strip(painting.scales[0])) if compact else (bar, "")
     return (
@@ -82,21 +84,38 @@ def heatmap(painting: Painting, layout: Layout, names: Sequence[str] | None, com
     )
 
 
-def axis_title(axes: Index, names: Sequence[str] | None) -> str:
-    if names is not None:
-        return markup.user_text(", ".join(names[axis] for axis in axes))
-    return f"{'axis' if len(axes) == 1 else 'axes'}&nbsp;{','.join(map(str, axes))}"
+def _sides(
+    layout: Layout, options: Options, size: tuple[int, int], margins: tuple[int, int]
+) -> tuple[str, str]:
+    """The ends and the name of the rows and of the columns. Ticks in a margin replace the ends."""
+    (width, height), (left, top) = size, margins
+    rows, columns = (
+        [
+            "" if margin else labelling.tick(options, axes, 0),
+            labelling.axis_title(axes, options.names),
+            "" if margin else labelling.tick(options, axes, length - 1),
+        ]
+        for axes, length, margin in zip(layout.groups[1:], layout.sizes[1:], margins, strict=True)
+    )
+    below = markup.axis_labels(columns, width - left)
+    side = _column_of(rows, height - top, "right") if layout.groups[1] else ""
+    if top and side:
+        side = f'<div style="margin-top:{top}px">{side}</div>'
+    return side, f'<div style="margin-left:{left}px">{below}</div>' if left else below
 
 
-@lru_cache(maxsize=1024)
-def facet_label(layout: Layout, facet: int) -> str:
-    """The place of a facet of the picture, or the range of places that it pools."""
-    step = layout.steps[0]
-    first, last = facet * step, min((facet + 1) * step, layout.sizes[0]) - 1
-    spans = list(zip(layout.facet_index(first), layout.facet_index(last), strict=True))
-    while len(spans) > 1 and spans[-1] == (0, layout.shape[layout.groups[0][len(spans) - 1]] - 1):
-        spans.pop()  # As in an index, last axes that are taken whole are left out.
-    return ",".join(str(low) if low == high else f"{low}–{high}" for low, high in spans)
+def _facet_note(layout: Layout, options: Options, width: int) -> str:
+    parts = [f"facets: {labelling.axis_title(layout.groups[0], options.names)}"]
+    for title, axes, size in zip(
+        ("rows", "columns"), layout.groups[1:], layout.sizes[1:], strict=True
+    ):
+        if size > 1:
+            part = f"{title}: {labelling.axis_title(axes, options.names)}&nbsp;({size})"
+            if options.labels_of(axes):
+                part += " " + " … ".join(labelling.tick(options, axes, at) for at in (0, size - 1))
+            parts.append(part)
+    style = f"font-size:11px;max-width:{max(width, 240)}px;{markup.MUTED}"
+    return f'<div style="{style}">{" · ".join(parts)}</div>'
 
 
 def legend(names: dict[int, str]) -> str:
@@ -138,8 +157,10 @@ def _cell_size(layout: Layout, width: int, height: int) -> tuple[float, float]:
     return min(across, max(side, 64 // columns)), min(down, max(side, 64 // rows))
 
 
-def _captions(painting: Painting, layout: Layout) -> list[list[str]]:
-    captions = [[facet_label(layout, facet)] for facet in range(layout.grid[0])]
+def _captions(painting: Painting, layout: Layout, options: Options) -> list[list[str]]:
+    captions = [
+        [labelling.facet_caption(options, layout, facet)] for facet in range(layout.grid[0])
+    ]
     if len(painting.scales) > 1:
         for caption, scale in zip(captions, painting.scales, strict=True):
             low, high = _ends(scale)
@@ -166,11 +187,30 @@ def _facets(painted: Array, corners: list[tuple[int, int]], width: int, height: 
     )
 
 
-def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, float]) -> str:
-    """Circles around the few cells that are unlike all others, and too small to catch the eye."""
+def _rings(
+    painted: Array, corners: list[tuple[int, int]], cell: tuple[float, float], peak: Triple | None
+) -> str:
+    def middle(facet: int, row: int, column: int) -> tuple[float, float]:
+        left, top = corners[facet]
+        return left + (column + 0.5) * cell[0], top + (row + 0.5) * cell[1]
+
+    rare = _rare_cells(painted) if min(cell) < 8 else []
+    rings = circles([(*middle(*place), painted.item(place)) for place in rare])
+    if peak is None:
+        return rings
+    x, y = middle(*peak)
+    shape = f"<ellipse cx='{x:.1f}' cy='{y:.1f}' rx='{max(5, cell[0] * 0.6):.0f}'"
+    shape += f" ry='{max(5, cell[1] * 0.6):.0f}' fill='none'"
+    # Dark on light, to show on any colour and in either theme.
+    strokes = ("stroke='#fff' stroke-width='3.5'", "stroke='#222' stroke-width='1.5'")
+    return rings + "".join(f"{shape} {stroke}/>" for stroke in strokes)
+
+
+def _rare_cells(painted: Array) -> list[Triple]:
+    """The few that are unlike all others."""
     counts, flat = np.bincount(painted.reshape(-1)).tolist(), painted.tobytes()
     _, rows, columns = painted.shape
-    rings = []
+    rare = []
     for color, count in enumerate(counts):
         if not 0 < count <= MAX_RINGS:
             continue
@@ -179,11 +219,8 @@ def _rings(painted: Array, corners: list[tuple[int, int]], cell: tuple[float, fl
             at = -1
             for _ in range(count):
                 at = flat.index(color, at + 1)
-                facet, row, column = at // (rows * columns), at // columns % rows, at % columns
-                x = corners[facet][0] + (column + 0.5) * cell[0]
-                y = corners[facet][1] + (row + 0.5) * cell[1]
-                rings.append((x, y, color))
-    return circles(rings)
+                rare.append((at // (rows * columns), at // columns % rows, at % columns))
+    return rare
 
 
 def circles(rings: Sequence[tuple[float, float, int]]) -> str:

@@ -44,9 +44,7 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
             names[colors.FIRST_CATEGORY + value - low] = format_number(value)
     else:
         with np.errstate(all="ignore"):
-            cells = cells.astype(np.float64)
-            if blank is not None:
-                cells[blank] = np.nan
+            cells = _levels(overview)
             scales = colors.choose_scales(cells, option)
             if len(scales) == 1:
                 painted = scales[0].paint(cells)
@@ -82,3 +80,15 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
     return Painting(
         painted, scales, {color: name for color, name in names.items() if color in used}
     )
+
+
+def scales_of(overview: Overview, option: ScaleOption) -> list[Scale]:
+    with np.errstate(all="ignore"):
+        return colors.choose_scales(_levels(overview), option)
+
+
+def _levels(overview: Overview) -> Array:
+    levels = overview.cells.astype(np.float64)
+    if overview.blank is not None:
+        levels[overview.blank] = np.nan
+    return levels

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from nbviz import markup
-from nbviz.formatting import format_number
+from nbviz import methods
 from nbviz.tensors.adapters import as_tensor, is_tensor, open_tensor
-from nbviz.tensors.cards.card import card_body, problems
-from nbviz.tensors.cards.colors import ScaleOption
-from nbviz.tensors.cards.images import image_axes, images_html
+from nbviz.tensors.cards.drawing import draw_card
+from nbviz.tensors.cards.explorer.element import Offer
+from nbviz.tensors.cards.images import image_axes
+from nbviz.tensors.cards.options import Options
 from nbviz.tensors.cards.table import contents_html, contents_text
 from nbviz.tensors.containers import (
     Contents,
@@ -24,33 +23,22 @@ from nbviz.tensors.containers import (
     tensor_share,
 )
 from nbviz.tensors.errors import TensorError, TensorIndexError, TensorKeyError
-from nbviz.tensors.indexing import basic_parts, kept_axes
-from nbviz.tensors.source import Index, Source
-from nbviz.tensors.stats.summary import CELLS, Summary, summarize_source, typed_line
+from nbviz.tensors.indexing import basic_parts
+from nbviz.tensors.source import Source
+from nbviz.tensors.stats.summary import Summary, summarize_source
 from nbviz.tensors.text import tensor_text
-
-MAX_CARD_BYTES = 40_000
-
-
-@dataclass(frozen=True)
-class Options:
-    names: tuple[str, ...] | None
-    facets: tuple[int | str, ...] | None
-    scale: ScaleOption
-    images: bool
-    exact: bool
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What a view shows. A file is opened anew each time, since it may have been saved again."""
+    """What a view shows. A fresh one is made anew each time, as a file may be saved again."""
 
     get: Callable[[], Any]
-    is_file: bool = False
+    is_fresh: bool = False
 
     def then(self, step: Callable[[Any], object]) -> Subject:
-        if self.is_file:
-            return Subject(lambda: step(self.get()), is_file=True)
+        if self.is_fresh:
+            return Subject(lambda: step(self.get()), is_fresh=True)
         result = step(self.get())
         return Subject(lambda: result)
 
@@ -63,32 +51,45 @@ def view_of(subject: Subject, options: Options, title: str = "") -> TensorView |
 
 
 class TensorView:
-    """One tensor. It is read anew each time it is shown, so it never shows stale values."""
+    """One tensor, as `nbviz.tensor` gives it. A notebook shows it as a card.
 
-    def __init__(self, subject: Subject, options: Options, title: str) -> None:
+    It is read anew each time it is shown, so it never shows stale values. Indexing gives the view
+    of a part, with its names and labels, and `repr` is PyTorch's text form.
+
+    Attributes:
+        summary: The statistics of the tensor as it is now.
+
+    Example:
+        >>> view = nbviz.tensor(np.arange(6.0).reshape(2, 3))
+        >>> view[1].summary.mean
+        4.0
+    """
+
+    def __init__(
+        self, subject: Subject, options: Options, title: str, gradient: Summary | None = None
+    ) -> None:
+        if options.names is not None or options.facets is not None or options.labels:
+            options = options.resolved(self._shape(subject.get()))
         self._subject, self._options, self._title = subject, options, title
-        self._facets = None
-        if options.names is not None or options.facets is not None:
-            self._facets = _facet_axes(options, len(self._open().info.shape))
+        self._gradient = gradient
         if options.images and (values := self._open().values) is not None:
             image_axes(values.shape)  # Refuse now, not while the notebook displays it.
 
     @property
     def summary(self) -> Summary:
         """The statistics of the tensor as it is now."""
-        return self._summarize(self._open(), CELLS)
+        options = self._options
+        return summarize_source(self._open(), exact=options.exact, facets=options.facets)
 
     def __repr__(self) -> str:
         return tensor_text(self._open())
 
-    def _repr_html_(self) -> str:
-        source = self._open()
-        # Pictures of noise can be large, and a gradient brings a second one.
-        for cells in (4 * CELLS, CELLS, 64):
-            html = self._card(source, cells)
-            if len(html.encode()) <= MAX_CARD_BYTES:
-                break
-        return html
+    def _repr_html_(self, offer: Offer | None = None) -> str:
+        return draw_card(self._subject.get(), self._options, self._title, self._gradient, offer)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """Unlike the plain HTML, this card can ask its kernel for more."""
+        return {"text/html": self._repr_html_(methods.offer_card)}
 
     def __getitem__(self, index: Any) -> TensorView:
         source = self._open()
@@ -108,37 +109,39 @@ class TensorView:
 
         selected = self._subject.then(select)
         rank = len(open_tensor(selected.get()).info.shape)
-        kept = None if parts is None else kept_axes(parts)
-        names, facets = self._options.names, self._facets
-        options = replace(self._options, names=None, facets=None)
-        if kept is not None and names is not None:
-            options = replace(options, names=tuple("" if at is None else names[at] for at in kept))
-        if kept is not None and facets is not None:
-            options = replace(options, facets=tuple(kept.index(at) for at in facets if at in kept))
-        options = replace(options, images=options.images and rank >= 2)
+        options = replace(self._options.indexed(parts), images=self._options.images and rank >= 2)
         return TensorView(selected, options, self._title and f"{self._title}[…]")
 
     def _open(self) -> Source:
         return open_tensor(self._subject.get())
 
-    def _summarize(self, source: Source, cells: int) -> Summary:
-        return summarize_source(source, exact=self._options.exact, cells=cells, facets=self._facets)
+    def _shape(self, x: Any) -> tuple[int | None, ...]:
+        return open_tensor(x).info.shape
 
-    def _card(self, source: Source, cells: int) -> str:
-        options = self._options
-        summary = self._summarize(source, cells)
-        picture = None
-        if options.images and source.values is not None and summary.overview is not None:
-            picture = images_html(source.values, summary)
-        body = card_body(
-            summary, names=options.names, scale=options.scale, picture=picture, title=self._title
-        )
-        if source.grad is not None:
-            grad = self._summarize(open_tensor(source.grad), min(cells, CELLS))
-            norm = "" if grad.norm is None else markup.muted(f"norm {format_number(grad.norm)}")
-            title = " ".join(["<b>Gradient</b>", norm, *problems(grad)])
-            body += markup.details(title, card_body(grad, names=options.names))
-        return markup.frame(body, typed_line(summary))
+
+class SummaryView(TensorView):
+    """A traced value of which only the summary was kept."""
+
+    def __init__(
+        self, summary: Summary, options: Options, title: str, gradient: Summary | None, refusal: str
+    ) -> None:
+        """`refusal` is the error for whatever needs the values."""
+        super().__init__(Subject(lambda: summary), options, title, gradient)
+        self._refusal = refusal
+
+    @property
+    def summary(self) -> Summary:
+        summary: Summary = self._subject.get()
+        return summary
+
+    def __repr__(self) -> str:
+        return self.summary.text()
+
+    def _open(self) -> Source:
+        raise TensorError(self._refusal)
+
+    def _shape(self, x: Any) -> tuple[int | None, ...]:
+        return tuple(x.shape)
 
 
 class ContainerView:
@@ -179,25 +182,8 @@ class ContainerView:
             except (KeyError, TypeError) as error:
                 raise TensorKeyError(f"{self._title} has no item {key!r}") from error
 
-        title = f"{self._title}[{key!r}]" if self._subject.is_file else ""
+        title = f"{self._title}[{key!r}]" if self._subject.is_fresh else ""
         return view_of(self._subject.then(select), self._options, title)
 
     def _read(self) -> Contents:
         return read_contents(self._subject.get(), exact=self._options.exact)
-
-
-def _facet_axes(options: Options, rank: int) -> Index | None:
-    names = options.names
-    if names is not None and len(names) != rank:
-        raise TensorError(f"got {len(names)} names for {rank} axes")
-    if options.facets is None:
-        return None
-    axes = []
-    for facet in options.facets:
-        if names is not None and facet in names:
-            axes.append(names.index(facet))
-        elif isinstance(facet, Integral) and -rank <= int(facet) < rank:
-            axes.append(int(facet) % rank)
-        else:
-            raise TensorError(f"no axis {facet!r} among {names or f'{rank} unnamed axes'}")
-    return tuple(dict.fromkeys(axes))

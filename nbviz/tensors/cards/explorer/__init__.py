@@ -1,0 +1,1 @@
+"""What the explorer in `js/src/explorer/` is told of a tensor."""
