@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import Any, cast
 
 from nbviz.ir import Op
 from nbviz.ir.dialect import Dialect, Kind
 
 _EMBEDDING = re.compile(r"embed|embd|^w[tp]e$|^shared$", re.IGNORECASE)
+_SIZES = """hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads
+    head_dim vocab_size max_position_embeddings kernel_size stride padding dilation groups"""
 
 
 def _kind(op: Op) -> Kind:
@@ -22,4 +25,11 @@ def _kind(op: Op) -> Kind:
     return "conv" if rank > 2 and op.inputs.keys() & {"weight", "kernel"} else "other"
 
 
-DIALECT = Dialect(refine=_kind)
+class _Unlisted:
+    """Even the name of a setting may come from the data, as in `class_to_idx.Ada`."""
+
+    def __contains__(self, name: object) -> bool:
+        return name not in _SIZES.split()
+
+
+DIALECT = Dialect(refine=_kind, attributes={"discrete": _SIZES}, findings=cast(Any, _Unlisted()))

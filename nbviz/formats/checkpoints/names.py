@@ -11,7 +11,8 @@ _BUFFER = re.compile(
     r"running_(mean|var)|num_batches_tracked|_mean|_variance|moving_(mean|variance)"
     r"|inv_freq|masked_bias|position_ids|(\w*_)?zero_point|(weight|input)_scale(_inv|_2)?"
     r"|qzeros|scales|g_idx|SCB|weight_format|weight_shape|(nested_)?(absmax|quant_map)"
-    r"|bitsandbytes__\w+"
+    r"|bitsandbytes__\w+|exp_avg(_sq)?|momentum_buffer"
+    r"|\w+_(moment\d?(_max)?|velocity|beta\d_pow_acc)_\d+"
 )
 _USUAL_ORDER = [
     re.compile(pattern)
@@ -78,6 +79,6 @@ def scope_of(path: str) -> Scope:
 
 
 def is_buffer(own_name: str, rank: int) -> bool:
-    """Running statistics, masks, and the scales of quantised weights are no parameters."""
+    """Running statistics, masks, scales and an optimizer's moments are no parameters."""
     is_causal_mask = own_name == "bias" and rank == 4
     return is_causal_mask or bool(_BUFFER.fullmatch(own_name))

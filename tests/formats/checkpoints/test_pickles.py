@@ -72,6 +72,13 @@ def test_paddle_checkpoints(tmp_path, protocol):
             np.testing.assert_array_equal(ours, tensor.astype("float32").numpy())
         assert program.var(f"{prefix}1._mean").role == "buffer"
     nbviz.check_format(tmp_path / "flat.pdparams")
+    optimizer = paddle.optimizer.Adam(parameters=model.parameters())
+    model(paddle.randn([2, 30])).sum().backward()
+    optimizer.step()
+    paddle.save(optimizer.state_dict(), str(tmp_path / "m.pdopt"), protocol)
+    moments = nbviz.load(tmp_path / "m.pdopt")
+    assert moments.global_block().vars.keys() == optimizer.state_dict().keys()
+    assert not moments.parameters
 
 
 def test_paddles_slices_of_a_large_array_are_joined(tmp_path):
@@ -115,8 +122,9 @@ def doubling(levels):
 
 BAD = {
     "nested": (b"\x80\x02]" + b"\x85" * 200_000 + b".", "nested too deeply"),
-    "doubling": (doubling(60) + b".", "repeats itself"),
-    "doubling key": (b"\x80\x02}" + doubling(60)[2:] + b"Ns.", "repeats itself"),
+    "doubling": (doubling(60) + b".", "more items than any model"),
+    "doubling key": (b"\x80\x02}" + doubling(60)[2:] + b"Ns.", "more items than any model"),
+    "repeated text": (pickle.dumps(["a" * 1000] * 50_000), "more items than any model"),
     "far memo": (b"\x80\x02Nr\xff\xff\xff\x7f.", "holds no tensors"),
     "absurd bytes": (b"\x80\x04\x8e" + b"\xff" * 8 + b".", "truncated"),
     "no operand": (b"\x80\x02R.", "malformed at byte 3"),
@@ -156,3 +164,14 @@ def test_objects_that_point_at_each_other_are_read_once(tmp_path):
     for node in nodes:
         node.others = list(nodes)
     assert sorted(var.size for var in loaded(tmp_path, nodes).parameters) == list(range(1, 13))
+
+
+def test_without_values_other_data_gives_the_same_page(tmp_path):
+    pages = []
+    for number, label in enumerate(("Ada", "Grace")):
+        content = {"fc.weight": np.full(3, number), "labels": {label: 0}, "run": Call(eval, label)}
+        loaded(tmp_path, content | {"history": [{"loss": 0.5}] * (number + 1)})
+        pages.append(
+            nbviz.report(tmp_path / "m.pkl", tmp_path / "r.html", values=False).read_text()
+        )
+    assert pages[0] == pages[1]

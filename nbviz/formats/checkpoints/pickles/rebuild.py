@@ -15,9 +15,10 @@ from nbviz.formats.files.unchanged import FileError
 
 MOST_NESTING = 100
 MOST_ITEMS = 3_000_000
-MOST_WEIGHTS = 300_000
-"""Both count a thing again for each place that holds it."""
+"""A thing counts again for each place that holds it, and by the memory that it takes."""
 LONGEST_TEXT = 2000
+_ITEMS_PER_CONTAINER = 10
+_LETTERS_PER_ITEM = 16
 _WRAPPERS = {
     *("builtins.set", "builtins.frozenset", "builtins.list", "torch.Size", "collections.deque"),
     *("torch.nn.parameter.Parameter", "torch.jit._pickle.restore_type_tag"),
@@ -27,6 +28,11 @@ _WRAPPERS = {
 }
 """These make little more than their first argument."""
 _MAPPINGS = ("collections.OrderedDict", "collections.defaultdict", "builtins.dict")
+_EVERYDAY = (
+    *("torch.nn.", "__torch__.", "torch.device", "torch._utils._rebuild_", "collections."),
+    *("argparse.Namespace", "numpy.dtype", "_codecs.encode"),
+)
+"""Stand-ins that are not worth a note."""
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother = 2, 200, 60
@@ -53,8 +59,9 @@ class Rebuilder:
     def value(self, node: Any) -> Any:
         """A thing that is held twice is built once, so no repetition can make this slow."""
         if isinstance(node, str | float | int | bytes | Span | Name | None):
-            self._count(1 + isinstance(node, Span) * 20, 0)
-            return self._plain(node)
+            plain = self._plain(node)
+            self._count(1 + len(plain) // _LETTERS_PER_ITEM if isinstance(plain, str) else 1, 0)
+            return plain
         if seen := self._seen.get(id(node)):
             if isinstance(node, Made) and _is_object(node) and not isinstance(seen.result, Weight):
                 return f"<the same {name_of(node)}>"  # Objects often point at each other.
@@ -63,7 +70,7 @@ class Rebuilder:
         items, weights, deepest = self._items, self.weights, self._deepest
         self._seen[id(node)] = _Seen(node, "<itself>", 1, 0, 0)
         self._depth = self._deepest = self._depth + 1
-        self._count(1, 0)
+        self._count(_ITEMS_PER_CONTAINER, 0)
         result = self._build(node)
         self._depth -= 1
         if isinstance(result, Weight):
@@ -79,8 +86,8 @@ class Rebuilder:
         self._deepest = max(self._deepest, self._depth + height)
         if self._deepest > MOST_NESTING:
             raise FileError(TOO_DEEP)
-        if self._items > MOST_ITEMS or self.weights > MOST_WEIGHTS:
-            raise FileError("its pickle repeats itself into more items than any model has")
+        if self._items > MOST_ITEMS:
+            raise FileError("its pickle holds or repeats more items than any model has")
 
     def _plain(self, node: Any) -> Any:
         match node:
@@ -150,7 +157,7 @@ class Rebuilder:
                 return self._entries({Key(key): held for key, held in sound})  # As Python 2 did.
         if name in _MAPPINGS:
             return self._entries(made.entries)
-        if not name.startswith(("torch.", "__torch__.", "collections.", "_codecs.")):
+        if not name.startswith(_EVERYDAY):
             self.unknown[name[:100]] = None
         if made.entries or made.items:
             return self.value(made.entries or made.items)
