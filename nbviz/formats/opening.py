@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -36,8 +36,7 @@ def open_tensors(path: Path) -> object:
         with _opened(path, shown_name(path)) as file:
             if read := format_of(file).tensors:
                 return read(file)
-            named = (var for block in reader_of(file)(file).blocks for var in block.vars.values())
-            return _Weights({var.name: var for var in named if var.role in ("parameter", "buffer")})
+            return _Weights(reader_of(file)(file))
     except FileError as error:
         raise TensorFileError(str(error)) from error
 
@@ -48,14 +47,20 @@ def holds_weights_only(path: Path) -> bool:
         return format_of(file).tensors is not None
 
 
-@dataclass(frozen=True, eq=False)
 class _Weights(Mapping[str, object]):
     """Those of a program, each read when it is asked for."""
 
-    named: dict[str, Var]
+    def __init__(self, program: Program) -> None:
+        every = (var for block in program.blocks for var in block.vars.values())
+        self._own = {var.name: var for var in every if var.role in ("parameter", "buffer")}
+        labels = {var: name for name, var in self._own.items()}
+        # TensorFlow's converters name a weight after all the ops that were folded into it.
+        if any("/" in name for name in self._own):
+            labels |= _by_layer(program, labels)
+        self.named = {label: var for var, label in labels.items()}
 
     def __getitem__(self, name: str) -> object:
-        var = self.named[name]
+        var = self.named.get(name) or self._own[name]
         if var.read is not None:
             return var.read if isinstance(var.read, StoredArray) else var.read()
         shape = tuple(dim if isinstance(dim, int) else None for dim in var.shape or ())
@@ -67,6 +72,17 @@ class _Weights(Mapping[str, object]):
 
     def __len__(self) -> int:
         return len(self.named)
+
+
+def _by_layer(program: Program, names: dict[Var, str]) -> dict[Var, str]:
+    """The scope and the slot of each weight's first reader, where no other weight has them."""
+    found: dict[Var, str] = {}
+    for op in program.global_block().ops:
+        for slot, members in op.inputs.items() if op.scope else ():
+            for var in filter(names.__contains__, members):
+                found.setdefault(var, ".".join((*op.scope, slot)))
+    counts = Counter([*found.values(), *names.values()])
+    return {var: label for var, label in found.items() if counts[label] == 1}
 
 
 @contextmanager

@@ -91,3 +91,17 @@ def test_the_int8_resnet_stands_for_the_numbers_of_the_float_one(folder):
                 assert error < (0.02 if var.role == "parameter" else 0.2) * np.linalg.norm(
                     var.read()
                 )
+
+
+def test_the_diff_ranks_the_int8_resnet_by_layer(folder):
+    paths = [folder / f"pretrainedResnet{end}.tflite" for end in ("", "_quant")]
+    found = nbviz.diff(*paths, picture())
+    exact, rounded = (nbviz.trace(path, picture(), values="full") for path in paths)
+    rows = {row["scope"]: row for row in found.errors().rows}
+    assert found.coverage == 1
+    for one, other in zip(exact.ops[:-1], rounded.ops[:-1], strict=True):
+        before, after = one.output_vars[0].read(), other.output_vars[0].dequantized.read()
+        error = np.linalg.norm(after - before) / np.linalg.norm(before)
+        assert rows[one.scope[0]]["relative"] == pytest.approx(error, rel=1e-3)
+    added = [row["added"] for row in found.errors().rows]
+    assert added == sorted(added, reverse=True)

@@ -244,3 +244,10 @@ def test_a_truncated_file_gets_one_line(tmp_path):
 @pytest.mark.parametrize("name", ["sparse", "signatures"])
 def test_it_conforms(name):
     nbviz.check_format(CONVERTED / f"{name}.tflite")
+
+
+def test_a_table_of_weights_names_them_by_layer():
+    path = CONVERTED / "float32.tflite"
+    view, first = nbviz.tensor(path), nbviz.load(path).parameters[0]
+    assert "conv.filter" in repr(view) and ";" not in repr(view)
+    assert repr(view["conv.filter"]) == repr(view[first.name])
