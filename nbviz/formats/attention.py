@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.errors import NbvizError
-from nbviz.formats.files.running import as_array
 from nbviz.ir import Op, Var
+from nbviz.tensors import as_array
 
 Array = NDArray[Any]
 

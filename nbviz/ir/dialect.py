@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -77,7 +77,7 @@ class Dialect:
     attributes: Mapping[Sort, str] = field(default_factory=dict)
     fused_activation: str = ""
     names_have_keys: bool = False
-    findings: tuple[str, ...] = ()
+    findings: Container[str] = ()
     shared_origin: Callable[[Any], Any] | None = None
     has_paddle_text: bool = False
 

@@ -17,6 +17,7 @@ from nbviz.runs.metric import Metric
 from nbviz.tensors import Summary, summarize
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.stats.sketch import Sketch, checksum_of
+from nbviz.tensors.stats.summary import summarize_source
 
 
 @dataclass(slots=True)
@@ -65,7 +66,8 @@ class Run:
             self.keeper.offer(var, array, copy)
 
     def observe_gradient(self, var: Var, gradient: Any) -> None:
-        self.measurement(var).gradient = summarize(gradient)
+        """Gradients are never compared, so they get no sketch."""
+        self.measurement(var).gradient = summarize_source(open_tensor(gradient))
 
     def alias(self, var: Var, same: Var) -> None:
         """`var` is another name for a value that was observed."""

@@ -1,7 +1,7 @@
 """Any array → `Summary` → text repr and HTML card."""
 
 from nbviz.formatting import format_bytes, format_count, format_number, format_shape
-from nbviz.tensors.adapters import is_tensor
+from nbviz.tensors.adapters import as_array, is_tensor
 from nbviz.tensors.cards.card import card_html
 from nbviz.tensors.cards.view import ContainerView, TensorView
 from nbviz.tensors.containers import tensor_share
@@ -13,6 +13,7 @@ __all__ = [
     "StoredArray",
     "Summary",
     "TensorView",
+    "as_array",
     "card_html",
     "format_bytes",
     "format_count",

@@ -12,10 +12,9 @@ from nbviz.analysis.findings.graph import Graph, channel_axis, values_read
 from nbviz.analysis.kinds import op_kind
 from nbviz.analysis.nan import NanFinding
 from nbviz.analysis.ranges import ranges
-from nbviz.formats.files.running import as_array
 from nbviz.formatting import format_number
 from nbviz.ir import Finding, Op, Var
-from nbviz.tensors import Summary
+from nbviz.tensors import Summary, as_array
 
 FLOAT16_MAX = 65504
 NEAR_LIMIT = FLOAT16_MAX / 2

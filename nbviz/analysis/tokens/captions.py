@@ -7,11 +7,11 @@ import numpy as np
 from nbviz.analysis.kinds import op_kind
 from nbviz.analysis.tokens.following import Tracks
 from nbviz.analysis.tokens.vocabulary import Vocabulary
-from nbviz.formats.files.running import as_array
 from nbviz.formatting import shortened
 from nbviz.ir import Op, Var
 from nbviz.ir.dialect import family
 from nbviz.runs.run import Run
+from nbviz.tensors import as_array
 
 _MOST_ROWS, _TOP, _LONGEST_TEXT = 4, 5, 400
 

@@ -12,10 +12,10 @@ from nbviz.analysis.tokens import captions
 from nbviz.analysis.tokens.axes import indices_of, is_lookup, rule_of
 from nbviz.analysis.tokens.following import Track, follow
 from nbviz.analysis.tokens.vocabulary import Vocabulary
-from nbviz.formats.files.running import as_array
 from nbviz.ir import Block, Op, Program, Var
 from nbviz.ir.dialect import family
 from nbviz.runs.run import Run
+from nbviz.tensors import as_array
 
 _CHOOSING = ("argmax", "multinomial")
 _MOST_ROWS = 4

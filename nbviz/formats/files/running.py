@@ -15,7 +15,7 @@ from nbviz.errors import NbvizError
 from nbviz.formats.call import Call
 from nbviz.formats.live.tracing import Progress
 from nbviz.ir import Program, Var
-from nbviz.tensors import format_shape
+from nbviz.tensors import as_array, format_shape
 from nbviz.tensors.dtypes import dtype_named
 
 MEMORY_BUDGET = 512 * 2**20
@@ -98,22 +98,6 @@ def _checked(feed: Var, value: Any) -> NDArray[Any]:
     if dtype.kind in "iub" and not np.array_equal(cast, array):
         raise FeedError(f"{expected} got {array.dtype} values that it cannot hold")
     return cast
-
-
-def as_array(value: Any) -> NDArray[Any]:
-    is_bfloat16 = str(getattr(value, "dtype", "")).endswith((".bfloat16", ".BF16"))
-    if hasattr(value, "stop_gradient"):
-        # Paddle gives bfloat16 as its bits, and any op on a tensor crashes in static mode.
-        return np.asarray(value).view(dtype_named("bfloat16")) if is_bfloat16 else np.asarray(value)
-    if hasattr(value, "detach"):
-        # Sharing a PyTorch tensor's memory with numpy would stop it from being resized.
-        copy = value.detach().cpu().clone()
-        return (
-            np.asarray(copy.float()).astype(dtype_named("bfloat16"))
-            if is_bfloat16
-            else np.asarray(copy)
-        )
-    return np.asarray(value)
 
 
 class Recorder:

@@ -8,7 +8,6 @@ import jax
 from jax.extend import core
 
 from nbviz.formats.call import Call
-from nbviz.formats.files.running import as_array
 from nbviz.formats.jax.function import trace_function
 from nbviz.formats.jax.jaxpr import read_jaxpr
 from nbviz.formats.jax.libraries import is_module, uncompiled
@@ -18,6 +17,7 @@ from nbviz.formats.jax.snapshot import JaxSnapshot
 from nbviz.formats.live import keras_layers
 from nbviz.formats.live.tracing import with_mapping_spread
 from nbviz.ir import Program
+from nbviz.tensors import as_array
 from nbviz.tensors.adapters import is_tensor
 
 

@@ -16,7 +16,6 @@ from paddle.jit.dy2static.program_translator import StaticFunction
 from nbviz.errors import NbvizError
 from nbviz.formats.call import Call
 from nbviz.formats.files.conventions import Scope, child_scope
-from nbviz.formats.files.running import as_array
 from nbviz.formats.live.state import Snapshot
 from nbviz.formats.live.tracing import callable_name, named_arguments, with_mapping_spread
 from nbviz.formats.paddle import live
@@ -24,6 +23,7 @@ from nbviz.formats.paddle.executors import static_mode
 from nbviz.formats.paddle.held_tensors import eager_ops_made_static
 from nbviz.formats.paddle.live_pir import paired_ops, read_live_pir
 from nbviz.ir import Program, Var
+from nbviz.tensors import as_array
 from nbviz.tensors.adapters import is_tensor
 from nbviz.tensors.dtypes import dtype_named, kind_of
 

@@ -17,6 +17,7 @@ from nbviz.formats.tflite import quantization
 from nbviz.formats.tflite.graph import build
 from nbviz.formats.tflite.records import Affine, Model, Signature
 from nbviz.ir import Program, Var
+from nbviz.tensors import as_array
 
 _FAILED_NODE = re.compile(r"Node number (\d+) \(.*?\) failed to (prepare|invoke)\.?")
 _CPP_PLACE = re.compile(r"\S+\.(cc|h):\d+ ")
@@ -75,7 +76,7 @@ def _bound(program: Program, signature: Signature, call: Call) -> dict[Var, NDAr
     given = running.feeds_by_name(program.feeds, replace(call, args=args, kwargs=named))
     for var in program.feeds:
         if isinstance(scheme := var.origin.quantization, Affine) and var.dtype in _QUANTISED_TYPES:
-            array = running.as_array(given[var.name])
+            array = as_array(given[var.name])
             if "float" in array.dtype.name and not np.isnan(array).any():
                 given[var.name] = quantization.quantize(array, scheme, var.dtype)
     return running.bind_feeds(program.feeds, replace(call, args=(), kwargs=given))

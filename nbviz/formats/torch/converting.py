@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 from nbviz.formats.call import Call
-from nbviz.formats.files.running import as_array
 from nbviz.formats.torch.calls import map_values
 from nbviz.formats.torch.eager import outer_names
+from nbviz.tensors import as_array
 from nbviz.tensors.adapters import is_tensor
 
 

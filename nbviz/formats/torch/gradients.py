@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -68,7 +69,8 @@ class Gradients:
 
     def _keep(self, var: Var, gradient: torch.Tensor | None) -> None:
         if self._is_our_pass and gradient is not None:
-            self._measured.observe_gradient(var, gradient)
+            with _unguarded(gradient):
+                self._measured.observe_gradient(var, gradient)
 
     def _check(self, op: Op, sent: Iterable[Any], received: Iterable[Any]) -> None:
         if not self._is_our_pass:
@@ -82,5 +84,17 @@ class Gradients:
 
 
 def _any_nan(gradients: Iterable[torch.Tensor | None]) -> bool:
-    real = [gradient for gradient in gradients if gradient is not None and has_values(gradient)]
-    return any((each.values() if each.is_nested else each).isnan().any() for each in real)
+    return any(_has_nan(each) for each in gradients if each is not None and has_values(each))
+
+
+def _has_nan(gradient: torch.Tensor) -> bool:
+    with _unguarded(gradient):
+        values = gradient.values() if gradient.is_nested else gradient
+        # A sum needs no temporary, and only NaN or opposite infinities make it NaN.
+        may_have = values.element_size() == 1 or values.sum().isnan()  # float8 has no sum.
+        return bool(may_have and values.isnan().any())
+
+
+def _unguarded(gradient: torch.Tensor) -> AbstractContextManager[object]:
+    """Our own reading need not pass the guard of the backward pass. A subclass needs dispatch."""
+    return torch._C._DisableTorchDispatch() if type(gradient) is torch.Tensor else nullcontext()

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbviz.errors import NbvizError
-from nbviz.formats.files.running import as_array
 from nbviz.ir import Program, Var
+from nbviz.tensors import as_array
 from nbviz.tensors.adapters import is_tensor
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

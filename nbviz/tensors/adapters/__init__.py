@@ -10,7 +10,7 @@ import numpy as np
 
 from nbviz.tensors.adapters import numpy as numpy_adapter
 from nbviz.tensors.errors import TensorError
-from nbviz.tensors.source import Source
+from nbviz.tensors.source import Array, Source, read
 from nbviz.tensors.stored import StoredArray
 
 _TENSOR_CLASSES: dict[str, Callable[[Any], Any]] = {
@@ -51,6 +51,18 @@ def open_tensor(x: Any) -> Source:
         return x
     adapt = _adapter_of(x.__class__)
     return adapt(x) if adapt else open_tensor(as_tensor(x))
+
+
+def as_array(x: Any) -> Array:
+    """All of any framework's tensor, in its own dtype. It shares memory only with numpy's."""
+    if isinstance(x, np.ndarray) or not is_tensor(x):
+        return np.asarray(x)
+    source = open_tensor(x)
+    if (values := source.values) is None or source.scattered or source.info.shard is not None:
+        reason = source.info.absent or "It is sparse, nested or sharded."
+        raise TensorError(f"cannot read this {source.info.kind} as one array. {reason}")
+    whole = read(values, tuple(slice(0, length) for length in values.shape))
+    return np.array(whole, order="C")
 
 
 def detached(x: Any) -> object:
