@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from nbviz.formats.paddle.feed_fetch import has_feed_operators as has_feed_operators
     from nbviz.formats.paddle.feed_fetch import has_fetch_operators as has_fetch_operators
     from nbviz.formats.trace_error import TraceError as TraceError
+    from nbviz.hosts.compare.running import diff as diff
     from nbviz.hosts.conformance import check_format as check_format
     from nbviz.hosts.ipython import load_ipython_extension as load_ipython_extension
     from nbviz.hosts.ipython import unload_ipython_extension as unload_ipython_extension
-    from nbviz.hosts.show import diff as diff
     from nbviz.hosts.show import show as show
     from nbviz.hosts.trace import trace as trace
     from nbviz.hosts.widget import GraphWidget as GraphWidget
@@ -62,7 +62,7 @@ _HOMES = {
     "TraceError": "formats.trace_error",
     "Var": "ir",
     "check_format": "hosts.conformance",
-    "diff": "hosts.show",
+    "diff": "hosts.compare.running",
     "export": "render.export",
     "has_feed_operators": "formats.paddle.feed_fetch",
     "has_fetch_operators": "formats.paddle.feed_fetch",

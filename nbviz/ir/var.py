@@ -120,7 +120,8 @@ class Var:
         if self._stored_summary is None and (stored := self.stored) is not None:
             try:
                 self._stored_summary = summarize(
-                    stored.source() if isinstance(stored, StoredArray) else stored()
+                    stored.source() if isinstance(stored, StoredArray) else stored(),
+                    sketches=False,
                 )
             except NbvizError as error:
                 self.absent = str(error)

@@ -11,14 +11,13 @@ import math
 from collections.abc import Collection, Mapping
 
 from nbviz.analysis.diff.arrays import real
-from nbviz.analysis.diff.comparison import Comparison
+from nbviz.analysis.diff.comparison import JUMP, Comparison
 from nbviz.analysis.diff.dataflow import is_matrix
 from nbviz.analysis.diff.gap import Gap
 from nbviz.analysis.diff.tolerance import rounding
 from nbviz.ir import Op, Var
 from nbviz.ir.var import element_bits
 
-_USUAL_GAIN = 4
 _GAIN_OF_THE_SAME_OP = 30
 
 
@@ -30,11 +29,12 @@ def added_errors(
     added = {}
     for var, link in comparison.links.items():
         relative, inherited = comparison.gap(link).relative, comparison.inherited(var)
-        noise = own.get(link.after, 0.0)
-        if real(var).dtype != real(link.after).dtype:
+        is_moved = comparison.pairs.before.moved_from(var) in comparison.links
+        noise = 0.0 if is_moved else own.get(link.after, 0.0)
+        if not is_moved and real(var).dtype != real(link.after).dtype:
             noise = math.hypot(noise, rounding(real(var).dtype, real(link.after).dtype))
         is_same_op = link.evidence == "certain" and comparison.pairs.values.links.get(var) == link
-        gain = _GAIN_OF_THE_SAME_OP if is_same_op and not noise else _USUAL_GAIN
+        gain = _GAIN_OF_THE_SAME_OP if is_same_op and not noise else JUMP
         inherited *= 1 if link.after.producer in edited else gain
         beyond = (
             relative * math.sqrt(1 - (inherited / relative) ** 2) if relative > inherited else 0

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from nbviz.errors import NbvizError
 from nbviz.ir import Var
+from nbviz.tensors import Summary
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.dtypes import kind_of
 from nbviz.tensors.source import Index, Values, read
@@ -41,6 +43,14 @@ def stored_elements(var: Var) -> Values | None:
 
 def recorded_sketch(var: Var) -> Sketch | None:
     return var.summary.sketch if var.is_summarized and var.summary else None
+
+
+def sketched(var: Var) -> Summary | None:
+    """The summary of a stored weight has no sketch until one is needed."""
+    summary = var.summary
+    if summary is None or summary.sketch is not None or var.measurement:
+        return summary
+    return replace(summary, sketch=Sketches()[var])
 
 
 def elements(var: Var) -> Values | None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import Any
 
+from nbviz.analysis.diff.change import Change, Fact
 from nbviz.analysis.diff.fingerprints import holds, is_stored, settings
 from nbviz.analysis.diff.matching import Matching
 from nbviz.analysis.diff.values import Verdict, compare_stored
@@ -14,30 +14,7 @@ from nbviz.ir import Dim, Op, Var
 from nbviz.runs.redaction import LEFT_OUT, Redacted
 from nbviz.tensors import format_shape
 
-Fact = tuple[str, str, str]
-"""What differs, how it was, and how it is."""
-
 NOTHING = "none"
-
-
-@dataclass
-class Change:
-    """How one op differs.
-
-    Attributes:
-        status: `added`, `removed` or `changed`.
-        facts: Types, attributes, shapes, dtypes and wiring, as (what, before, after).
-        values: The weights and results whose values differ, as (label, before, after).
-
-    Example:
-        >>> diff = nbviz.diff(torch.nn.ELU(1.0), torch.nn.ELU(2.0), torch.ones(3))
-        >>> [change.facts for change in diff.changes.values()]
-        [[('alpha', '1.0', '2.0')]]
-    """
-
-    status: Literal["added", "removed", "changed"]
-    facts: list[Fact] = field(default_factory=list)
-    values: list[tuple[str, Var, Var]] = field(default_factory=list)
 
 
 def label(op: Op) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from nbviz.analysis.diff.arrays import real
 from nbviz.analysis.diff.dataflow import Dataflow, is_float
@@ -22,6 +23,8 @@ Rerun = Callable[[list[tuple[Var, Var]]], None]
 _DILUTION = {"made": 300, "read": 30, "alike": 4}
 """By how much a real difference can shrink on its way to the next compared value."""
 _LAYER_DILUTION = 100
+JUMP = 10
+"""An error that is this many times what it inherited began where it is."""
 
 
 class Correspondence:
@@ -55,6 +58,7 @@ class Comparison:
     def __init__(self, pairs: Correspondence, tolerance: Tolerance) -> None:
         self.pairs, self.tolerance = pairs, tolerance
         self._gaps: dict[Link, Gap | None] = {}
+        self.excused = False
         self._settle()
 
     def confirm(self, links: Iterable[Link], rerun: Rerun) -> None:
@@ -111,6 +115,21 @@ class Comparison:
             parents = filter(None, (kept.get(s) or self.parents.get(s) for s in sources))
             if parent := max(parents, key=lambda link: self.gap(link).relative, default=None):
                 self.parents[var] = parent
+        for link in (*self.links.values(), *self.detours) if self.tolerance == Tolerance() else ():
+            if self._is_rounding(link):
+                self._gaps[link] = replace(self.gap(link), excess=None)
+                self.excused = True
+
+    def _is_rounding(self, link: Link) -> bool:
+        """Deep in a network, rounding takes a few small elements past the default tolerance."""
+        gap, old, new = self.gap(link), real(link.before).summary, real(link.after).summary
+        if not (gap.excess and old and new) or gap.relative >= JUMP * self.inherited(link.before):
+            return False
+        if (old.nan, old.posinf, old.neginf) != (new.nan, new.posinf, new.neginf):
+            return False
+        rtol = self.tolerance.limits(old, new)[0]
+        widest = rtol * max(abs(old.min or 0), abs(old.max or 0))
+        return gap.relative < rtol and gap.peak <= widest
 
     def _stands(self, link: Link, least: float, most: float) -> bool:
         """A guess is wrong if it differs far more than the values that were computed from it."""

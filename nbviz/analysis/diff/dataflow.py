@@ -18,6 +18,10 @@ def is_recorded(var: Var) -> bool:
     return var.role == "value" and var.is_summarized
 
 
+def is_traced(program: Program) -> bool:
+    return any(is_recorded(var) for op in program.ops for var in op.output_vars)
+
+
 def is_matrix(weight: Var) -> bool:
     return len(long_axes(weight.shape)) > 1
 

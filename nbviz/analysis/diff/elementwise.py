@@ -52,7 +52,9 @@ def by_elements(
     if count and limits:
         size, worst = math.prod(before.shape), worst.removesuffix(" at []")
         text = f"{count:,} of {size:,} values differ {beyond(*limits)}; the worst is {worst}"
-    return Gap(*relative_and_cosine(*norms), largest, where, True, text, norms=tuple(norms))
+    return Gap(
+        *relative_and_cosine(*norms), largest, where, True, text, norms=tuple(norms), peak=largest
+    )
 
 
 def excess_of(before: Array, after: Array, rtol: float, atol: float) -> Array:

@@ -53,7 +53,7 @@ def by_sketches(
     relative, cosine = relative_and_cosine(norm(before), norm(after), distance)
     relative = distance / size if size and math.isfinite(relative) else relative
     norms = size, _size(new, after), distance
-    return Gap(relative, cosine, None, where, False, excess, is_doubtful, norms)
+    return Gap(relative, cosine, None, where, False, excess, is_doubtful, norms, peak)
 
 
 def _size(summary: Summary, vector: Array) -> float:

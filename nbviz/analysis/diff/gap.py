@@ -30,6 +30,8 @@ class Gap:
     """Whether some elements may pass the tolerance, though the sketches cannot show it."""
     norms: tuple[float, ...] = (0.0, 0.0, 0.0)
     """Of the first tensor, of the second, and of their difference."""
+    peak: float = 0.0
+    """The largest difference, or as much of it as the sketches show."""
 
 
 def relative_and_cosine(before: float, after: float, difference: float) -> tuple[float, float]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from nbviz.analysis.diff.dataflow import Dataflow, is_float, is_matrix
 from nbviz.analysis.kinds import op_kind
 from nbviz.ir import Op, Var
@@ -35,6 +37,20 @@ def is_folded_away(flow: Dataflow, var: Var) -> bool:
     reader = readers.pop() if len(readers) == 1 else None
     is_product = var.producer is not None and op_kind(var.producer) in ("conv", "linear")
     return is_product and reader is not None and "batchnorm" in family(reader.type)
+
+
+def fused_ops(flow: Dataflow, var: Var, compared: Container[Var]) -> list[Op]:
+    """The op that made a value. If only that ends a fused layer, the layer's ops, product first."""
+    ops = [var.producer] if var.producer else []
+    own = list(ops)
+    while ops and op_kind(ops[0]) in ("norm", "activation"):
+        source = flow.operand(ops[0])
+        if source is None or source in compared or source.producer is None:
+            break
+        ops.insert(0, source.producer)
+        if op_kind(source.producer) in ("conv", "linear"):
+            return ops
+    return own
 
 
 def _leaves_its_module(flow: Dataflow, var: Var, op: Op) -> bool:

@@ -38,12 +38,8 @@ class Pair:
     added: float = 0.0
     """The part of `relative` that arose here, and was not inherited. An estimate."""
     is_layer: bool = False
-
-    @property
-    def op(self) -> str:
-        """The type of the op of `before` that made the value, or its id if it has no scope."""
-        op = self.before.producer
-        return "" if op is None else op.type if self.scope else op.id
+    op: str = ""
+    """The op of `before` that made the value, with those that `after` has fused it to."""
 
     @property
     def relative(self) -> float:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from nbviz.analysis.diff.added import added_errors
 from nbviz.analysis.diff.arrays import real
+from nbviz.analysis.diff.blame import find_divergence, first_excess, onset
 from nbviz.analysis.diff.comparison import Comparison, Correspondence, Rerun
-from nbviz.analysis.diff.divergence import find_divergence, first_excess, onset
 from nbviz.analysis.diff.gap import Gap, percent
+from nbviz.analysis.diff.layers import fused_ops
 from nbviz.analysis.diff.pair import Pair
 from nbviz.analysis.diff.structure import Structure
 from nbviz.analysis.diff.text import listed
@@ -30,7 +31,7 @@ class Runs:
         moved: Mapping[Var, Gap],
         rerun: Rerun | None = None,
     ) -> None:
-        self._pairs, self._structure = pairs, structure
+        self._pairs, self._structure, self._moved = pairs, structure, moved
         self._comparison = comparison = Comparison(pairs, tolerance)
         edited = set(filter(self._is_edited, structure.changed))
         self._added = added_errors(comparison, moved, edited)
@@ -45,6 +46,14 @@ class Runs:
         self.method = self._method()
         self.divergence = find_divergence(comparison, self._pair, self.method)
 
+    def under(self, tolerance: Tolerance) -> Runs:
+        return Runs(self._pairs, tolerance, self._structure, self._moved)
+
+    def counterpart(self, op: Op) -> Op | None:
+        links = self._comparison.links.values()
+        makers = ((link.before.producer, link.after.producer) for link in links)
+        return next((both[both[0] is op] for both in makers if op in both), None)
+
     @property
     def agreement(self) -> str:
         """What to say if no value differs."""
@@ -53,7 +62,10 @@ class Runs:
         pairs = [(old, new) for old, new in summaries if old and new]
         if not self.pairs:
             return "Nothing is known of the values"
-        return f"No compared value differs beyond {self._comparison.tolerance.text(pairs)}"
+        built_up = ", but for rounding that has built up" if self._comparison.excused else ""
+        return (
+            f"No compared value differs beyond {self._comparison.tolerance.text(pairs)}{built_up}"
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -77,7 +89,8 @@ class Runs:
         facts = self._structure.changes[drawn].facts if drawn else []
         matching = self._structure.matching
         is_same_type = matching is not None and matching.ops.backward[op].type == op.type
-        return is_same_type and any(not what.endswith(" dtype") for what, _, _ in facts)
+        is_recast = any(what.endswith(" dtype") for what, _, _ in facts)
+        return is_same_type and bool(facts) and not is_recast
 
     def _to_confirm(self) -> list[Link]:
         """What is about to be reported, and what the sketches left in doubt before it."""
@@ -97,12 +110,14 @@ class Runs:
         old, new, flow = link.before, link.after, self._pairs.before
         gap = self._comparison.gap(link)
         drawn = self._structure.drawn(old.producer, new.producer)
-        scope = flow.scope(old.producer)
+        ops = fused_ops(flow, old, self._comparison.links)
+        scope = flow.scope(ops[0] if ops else None)
+        op = " + ".join(op.type if scope else op.id for op in ops)
         name = scope or (old.producer.id if old.producer else old.name)
         added = self._added[old] if self._comparison.links.get(old) is link else gap.relative
         places = drawn, self._structure.shown(old, new)
         is_layer = old in self._pairs.layers
-        return Pair(real(old), real(new), link.axes, gap, name, scope, *places, added, is_layer)
+        return Pair(real(old), real(new), link.axes, gap, name, scope, *places, added, is_layer, op)
 
     def _method(self) -> str:
         if not self.pairs:

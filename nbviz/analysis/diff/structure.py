@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from nbviz.analysis.diff.changes import Change, Comparer, Fact, named_operands
+from nbviz.analysis.diff.change import Change, Fact
+from nbviz.analysis.diff.changes import Comparer, named_operands
 from nbviz.analysis.diff.dataflow import Dataflow, is_matrix
 from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.matching import Matching, match

@@ -6,13 +6,13 @@ import math
 from dataclasses import replace
 
 from nbviz.analysis.diff.align import grouped
-from nbviz.analysis.diff.gap import Gap, percent, relative_and_cosine
+from nbviz.analysis.diff.gap import Gap, relative_and_cosine
 from nbviz.analysis.diff.pair import Pair
 from nbviz.runs.metric import Metric
 from nbviz.table import Column, Table
 
-_RELATIVE = Column("relative", "relative error", format=percent)
-_MOVED = Column("relative", "moved by", format=percent)
+_RELATIVE = Column("relative", "relative error", unit="share")
+_MOVED = Column("relative", "moved by", unit="share")
 _REST = [
     Column("cosine", format="{:.4f}".format),
     Column("sqnr", "SQNR", unit="dB"),
@@ -21,20 +21,24 @@ _REST = [
 
 
 def error_table(pairs: list[Pair], note: str) -> Table:
-    columns = [Column("scope", "layer"), Column("op"), Column("added", format=percent), _RELATIVE]
+    columns = [Column("scope", "layer"), Column("op"), Column("added", unit="share"), _RELATIVE]
     rows = [_row(pair, op=pair.op) for pair in pairs]
-    return Table(rows, columns + _REST, title="Errors", note=note, links=_links(pairs))
+    return Table(
+        rows, columns + _REST, title="Errors", sort="added", note=note, links=_links(pairs)
+    )
 
 
 def weight_table(weights: list[Pair]) -> Table:
     rows = [_row(pair, weight=pair.name, where=pair.where) for pair in weights]
     columns = [Column("weight"), _MOVED, *_REST, Column("where", "mostly at")]
-    return Table(rows, columns, title="Weights that moved", links=_links(weights))
+    return Table(rows, columns, title="Weights that moved", sort="relative", links=_links(weights))
 
 
 def layer_table(layers: list[Pair]) -> Table:
     columns = [Column("scope", "layer"), _MOVED, *_REST]
-    return Table(map(_row, layers), columns, title="Layers that moved", links=_links(layers))
+    return Table(
+        map(_row, layers), columns, title="Layers that moved", sort="relative", links=_links(layers)
+    )
 
 
 def by_layer(weights: list[Pair]) -> list[Pair]:
@@ -60,9 +64,9 @@ def metrics_of(pairs: list[Pair], weights: list[Pair]) -> list[Metric]:
             added[op.id] = max(added.get(op.id, 0), pair.added)
     moved = {pair.shown: pair.relative for pair in weights}
     metrics = [
-        Metric("error", "relative error", "share", "last", errors, zero="0"),
-        Metric("added", "added error", "share", "max", added, zero="0"),
-        Metric("moved", "weight movement", "share", "max", moved, zero="0"),
+        Metric("error", "relative error", "share", "last", errors),
+        Metric("added", "added error", "share", "max", added),
+        Metric("moved", "weight movement", "share", "max", moved),
     ]
     return [metric for metric in metrics if metric.numbers]
 

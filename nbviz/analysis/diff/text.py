@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from nbviz.analysis.diff.changes import Change, Fact, label
+from nbviz.analysis.diff.change import Change, Fact
+from nbviz.analysis.diff.changes import label
 from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.scopes import Path, common_scope
 from nbviz.analysis.diff.structure import Structure
@@ -40,9 +41,13 @@ def op_counts(structure: Structure, is_traced: bool) -> str:
     return f"{sentence} The inputs or outputs differ." if structure.interface else sentence
 
 
-def added_lines(ops: list[Op]) -> list[str]:
-    """A line for each top module's share of ops that are in no drawn program."""
-    return [f"+ {_run_text(list(run))}" for _, run in groupby(ops, lambda op: op.scope[:1])]
+def lines_of(structure: Structure) -> list[str]:
+    lines = [f"~ {fact_text(fact)}" for fact in structure.interface]
+    lines += change_lines(structure.merged.global_block(), structure.changes, structure.originals)
+    # Across frameworks, the added ops are not in the program that is drawn.
+    undrawn = [] if structure.matching else structure.added
+    runs = groupby(undrawn, lambda op: op.scope[:1])
+    return lines + [f"+ {_run_text(list(run))}" for _, run in runs]
 
 
 def change_lines(

@@ -153,7 +153,7 @@ class ValuePairing:
         """A layer's result, however wrong, is the nearest value that the same weights went into."""
         free = (var for var in self._after.results if var not in self._explained and is_float(var))
         candidates = grouped(free, lambda var: (var.size, self._places[var]))
-        taken = {self._places[old] for old in self.links if old.producer not in users}
+        order = {var: at for at, var in enumerate(self._after.sources)}
         for op in users:
             old = next(filter(is_recorded, op.output_vars), None)
             if old is None or old not in self._before.sources:
@@ -164,13 +164,16 @@ class ValuePairing:
                 )
                 continue
             readers = [var.producer for var in self._before.readers[old] if var.producer]
-            is_fused = self._places[old] in taken or any(
+            later = (self.links.get(var) for var in self._before.readers[old])
+            end = min((order[k.after] for k in later if k), default=len(order))
+            earlier = [
+                v for v in candidates.get((old.size, self._places[old]), []) if order[v] < end
+            ]
+            is_fused = any(
                 op_kind(reader) == "norm" and marks.keys().isdisjoint(self._before.weights[reader])
                 for reader in readers
             )
-            for first, second in self._groups(
-                [old], [] if is_fused else candidates.get((old.size, self._places[old]), []), {}
-            ):
+            for first, second in self._groups([old], [] if is_fused else earlier, {}):
                 found = VALUES.nearest(list(first.values()), list(second.values()))
                 if link := self._guess(old, list(second)[found.column[0]], "made"):
                     self.links[old] = link

@@ -18,6 +18,7 @@ from nbviz.analysis.diff.arrays import (
     long_axes,
     real,
     recorded_sketch,
+    sketched,
     stored_elements,
 )
 from nbviz.analysis.diff.elementwise import are_equal, by_elements
@@ -70,8 +71,8 @@ def movement(before: Var, after: Var, axes: Axes) -> Gap | None:
     if arrays and not is_one_live_array(before, after, arrays):
         is_text = getattr(getattr(arrays[0], "dtype", None), "kind", "") in ("O", "S", "U")
         return None if is_text or before.size != after.size else by_elements(*arrays, None)
-    old, new = before.summary, after.summary
-    if old is None or new is None or old.sketch is None or before.size != after.size:
+    old, new = sketched(before), sketched(after)
+    if arrays or old is None or new is None or old.sketch is None or before.size != after.size:
         return None
     return by_sketches(old, new, axes, (0, 0), strict=False)
 
@@ -89,7 +90,7 @@ def compare_traced(
         return Gap(math.inf, 0.0, None, excess=f"its shape is {shapes}")
     if 0 in old.shape:
         return Gap()
-    if axes is None and old.sketch and new.sketch and _are_identical(before, after):
+    if axes is None and old.sketch and new.sketch and _are_identical(old, new):
         return Gap()
     limits = tolerance.limits(old, new)
     if arrays := _both_elements(before, after, axes):
@@ -105,9 +106,8 @@ def _size(summary: Summary) -> int:
     return math.prod(dim or 0 for dim in summary.shape)
 
 
-def _are_identical(before: Var, after: Var) -> bool:
-    old, new = before.summary, after.summary
-    assert old and old.sketch and new and new.sketch
+def _are_identical(old: Summary, new: Summary) -> bool:
+    assert old.sketch and new.sketch
     # Equal bytes can be other numbers in another dtype.
     return old.sketch.checksum == new.sketch.checksum and (old.min, old.max) == (new.min, new.max)
 
@@ -135,13 +135,13 @@ def _fitted(old: Values | None, new: Values | None, axes: Axes) -> tuple[Values,
 
 
 def _by_summaries(before: Var, after: Var, axes: Axes) -> Verdict | None:
-    old, new = before.summary, after.summary
+    old, new = sketched(before), sketched(after)
     if old is None or new is None or old.info.absent or new.info.absent:
         return None
     if before.size != after.size or before.size == 0:
         return Verdict(long_axes(old.shape) != long_axes(new.shape))
     if old.sketch and new.sketch and axes is None:
-        if _are_identical(before, after):
+        if _are_identical(old, new):
             return Verdict(False)
         if old.dtype == new.dtype:
             return Verdict(True)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from nbviz.analysis.diff.align import grouped
 from nbviz.analysis.diff.arrays import Axes, Sketches, long_axes
-from nbviz.analysis.diff.dataflow import Dataflow, is_matrix
+from nbviz.analysis.diff.dataflow import Dataflow, is_float, is_matrix
 from nbviz.analysis.diff.nearest import SAME, Measure
 from nbviz.ir import Var
 
@@ -60,6 +60,8 @@ class WeightPairing:
         return [v for last, v in (*olds, *news) if last not in shared and v.role == "parameter"]
 
     def _add(self, old: Var, new: Var) -> None:
+        if is_float(old) != is_float(new):  # Codes whose scale is unknown say nothing.
+            return
         first, second = self.sketches[old], self.sketches[new]
         is_same = first and second and old.size == new.size
         self.pairs[old, new] = (

@@ -100,12 +100,13 @@ def _are_alike(old: Var, new: Var) -> bool:
 
 
 def _folded(before: Dataflow, unpaired: set[Var]) -> set[Var]:
-    """The weights of layers into which `after` has folded a batch norm."""
+    """The weights of each layer and its batch norm, where `after` has folded the two into one."""
     return {
         weight
-        for op, weight in before.uses
+        for op in before.weights
         for var in op.output_vars
         if is_folded_away(before, var)
         and (norm := before.readers[var][0].producer)
         and not unpaired.isdisjoint(before.weights[norm])
+        for weight in (*before.weights[op], *before.weights[norm])
     }

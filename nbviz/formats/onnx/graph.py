@@ -17,6 +17,7 @@ from nbviz.formats.onnx.facts import UNKNOWN, Fact, fact_var, from_type, refine
 from nbviz.formats.onnx.operators import Operator
 from nbviz.formats.onnx.order import Node, in_running_order, subgraphs
 from nbviz.formats.onnx.parameters import find_parameters
+from nbviz.formats.onnx.quantization import find_quantized
 from nbviz.formats.onnx.weights import Weights
 from nbviz.ir import Block, Op, Program, Shareable, Var
 from nbviz.ir.validate import MAX_BLOCK_DEPTH
@@ -80,6 +81,7 @@ class _Builder:
             on_feeds(program.feeds)
         program.fetches = self.results(graph, frame)
         find_parameters(program, list(self.stored.values()))
+        find_quantized(program)
         program.scope_types = self.scopes.types
         if lost := list(map(repr, self.lost_outputs)):
             more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""

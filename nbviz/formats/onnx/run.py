@@ -22,6 +22,7 @@ from nbviz.formats.files import running
 from nbviz.formats.live.tracing import failure
 from nbviz.formats.onnx.facts import Fact
 from nbviz.formats.onnx.graph import build
+from nbviz.formats.onnx.quantization import Scheme, result_scheme
 from nbviz.formats.onnx.stretches import STEP_NAME, Step, Stretches, name_of, steps_of
 from nbviz.formats.onnx.weights import Weights, decode
 from nbviz.ir import Program, Var
@@ -63,6 +64,7 @@ class _Runner:
         self.stretches = stretches
         self.recorder = recorder
         self.live: dict[Var, Any] = {}
+        self.schemes: dict[Var, Scheme] = {}
         self.guess = _LEAST_GUESS
         """The bytes assumed for a value whose shape is not known before it is computed."""
 
@@ -109,8 +111,19 @@ class _Runner:
                 array = _to_array(value)
                 self.guess = max(self.guess, array.nbytes if var.size is None else 0)
                 self.recorder.keep(var, array)
+                if array.dtype in (np.int8, np.uint8) and self.recorder.values:
+                    self.keep_real(var, array)
             else:
                 self.recorder.explain([var], "it is not a tensor")
+
+    def keep_real(self, var: Var, codes: NDArray[Any]) -> None:
+        op = var.producer
+        if op and (scheme := result_scheme(op, self.schemes)):
+            self.schemes[var] = scheme
+            # The next op would only give the same numbers again.
+            if op.type != "QuantizeLinear" or var in self.program.fetches:
+                var.dequantized = Var(var.name, dtype="float32")
+                self.recorder.keep(var.dequantized, scheme.dequantize(codes))
 
     def execute(self, path: Path | bytes, inputs: dict[Var, Any]) -> list[Any]:
         options = self.runtime.SessionOptions()

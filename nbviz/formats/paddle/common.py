@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nbviz.errors import NbvizError
 from nbviz.formats.files.conventions import split_scope
 from nbviz.formats.paddle.desc import TENSOR_ATTRS
 from nbviz.ir import Dim, Op, Program, Var
@@ -49,6 +50,29 @@ def set_scales_apart(program: Program) -> None:
         if var.name in names:
             var.role = "buffer"
     program.parameters = [var for var in program.parameters if var.name not in names]
+
+
+def find_quantized(program: Program) -> None:
+    """Give each weight that is stored as codes its `dequantized` twin."""
+    for op in program.ops:
+        if op.type != "dequantize_linear" or op.attrs.get("only_observer"):
+            continue
+        slots = {slot.lower(): members[0] for slot, members in op.inputs.items() if members}
+        codes, scale = slots.get("x"), slots.get("scale")
+        if codes and codes.role == "parameter" and codes.stored and scale and scale.stored:
+            read = partial(_dequantized, op, codes.stored, scale.stored)
+            codes.dequantized = Var(codes.name, codes.shape, "float32", role=codes.role, read=read)
+
+
+def _dequantized(op: Op, read_codes: Any, read_scale: Any) -> Any:
+    """Paddle's scale is the value of the highest code, and its kernel uses no zero point."""
+    codes, scale = np.asarray(read_codes(), np.float32), np.asarray(read_scale(), np.float32)
+    try:
+        scale = scale.reshape(-1, *[1] * (codes.ndim - 1))
+        highest = 2 ** (op.attrs.get("bit_length", 8) - 1) - 1
+        return codes * np.moveaxis(scale, 0, op.attrs.get("quant_axis", 0)) / np.float32(highest)
+    except (ValueError, TypeError) as error:
+        raise NbvizError(f"the scales of {op.id} do not fit its weight: {error}") from error
 
 
 def take_constants(op: Op) -> None:

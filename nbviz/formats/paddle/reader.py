@@ -9,7 +9,7 @@ from nbviz.filenames import shown_name
 from nbviz.formats.files.damage import diagnosed_by
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.paddle import damage, is_program_desc, legacy, pir, training
-from nbviz.formats.paddle.common import set_scales_apart
+from nbviz.formats.paddle.common import find_quantized, set_scales_apart
 from nbviz.formats.paddle.desc import ProgramDesc
 from nbviz.formats.paddle.weights import attach_weights
 from nbviz.ir import Program, Var
@@ -64,6 +64,7 @@ def read_pir_file(file: StoredFile) -> Program:
 def _with_weights(program: Program, file: StoredFile, stored: list[Var]) -> Program:
     attach_weights(file, stored)
     set_scales_apart(program)
+    find_quantized(program)
     program.note_absent_weights()
     program.runner = partial(_run_file, file, program.format == pir.FORMAT)
     return program

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from nbviz.analysis.diff.arrays import has_elements, recorded_sketch
-from nbviz.analysis.diff.result import Diff, is_traced
+from nbviz.analysis.diff.dataflow import is_traced
+from nbviz.analysis.diff.result import Diff
 from nbviz.analysis.diff.tolerance import Tolerance
 from nbviz.formats import loading
 from nbviz.formats.call import Call
@@ -29,7 +30,39 @@ BUDGET = 32 * 2**20
 """The bytes of values that each run keeps. Whatever else is reported waits in a temporary file."""
 
 
-def run_and_compare(before: object, after: object, given: Inputs, tolerance: Tolerance) -> Diff:
+def diff(
+    before: object,
+    after: object,
+    args: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Diff:
+    """Compare two models: their ops and weights and, given inputs or two traces, their values.
+
+    Args:
+        before: The reference: a trace, whatever `load` takes or, given inputs, what `trace` takes.
+        after: The same, in any framework and precision.
+        args: Inputs by position, on which both sides are run. They are converted as each needs.
+        kwargs: Inputs by name. A side that does not know a name takes them in order.
+        rtol: Values agree where `|after − before| ≤ atol + rtol × |before|`. By default it suits
+            the coarser dtype.
+        atol: By default, `rtol` times the typical size of each tensor's values.
+
+    Example:
+        >>> found = nbviz.diff(torch.nn.ReLU(), torch.nn.GELU(), torch.ones(4))
+        >>> found.first_divergence().where
+        'Values first differ at gelu#0'
+    """
+    tolerance = Tolerance(rtol, atol)
+    if args is None and kwargs is None:
+        return Diff(loading.load(before), loading.load(after), tolerance)
+    inputs = Inputs(*loading.checked_inputs(() if args is None else args, kwargs))
+    return _run_and_compare(before, after, inputs, tolerance)
+
+
+def _run_and_compare(before: object, after: object, given: Inputs, tolerance: Tolerance) -> Diff:
     first, second = _opened(before), _opened(after)
     sides = _Side(first, second, given), _Side(second, first, given)
     programs = [side.trace() for side in sides]

@@ -132,9 +132,9 @@ class Summary:
         return str(methods.card_html(self))
 
 
-def summarize(x: object, *, exact: bool = True) -> Summary:
+def summarize(x: object, *, exact: bool = True, sketches: bool = True) -> Summary:
     """Read a numpy, torch, paddle or jax array once. `exact=False` samples a huge one."""
-    return summarize_source(open_tensor(x), exact=exact, sketches=True)
+    return summarize_source(open_tensor(x), exact=exact, sketches=sketches)
 
 
 def summarize_source(
