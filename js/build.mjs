@@ -69,3 +69,12 @@ const card = await build({
   },
 });
 writeFileSync(`${folder}/card.js`, await selfUnzipping(card.outputFiles[0].text));
+const history = await build({ ...shared, entryPoints: ["src/history/style.css"], write: false });
+await build({
+  ...shared,
+  entryPoints: ["src/history/element.ts"],
+  outfile: `${folder}/timeline.js`,
+  format: "iife",
+  globalName: "timeline",
+  define: { STYLES: JSON.stringify(history.outputFiles[0].text) },
+});

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nbviz.formats.paddle.feed_fetch import has_feed_operators as has_feed_operators
     from nbviz.formats.paddle.feed_fetch import has_fetch_operators as has_fetch_operators
     from nbviz.formats.trace_error import TraceError as TraceError
+    from nbviz.history.history import History as History
     from nbviz.hosts.compare.running import diff as diff
     from nbviz.hosts.conformance import check_format as check_format
     from nbviz.hosts.ipython import load_ipython_extension as load_ipython_extension
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from nbviz.tensors import StoredArray as StoredArray
     from nbviz.tensors import Summary as Summary
     from nbviz.tensors import TensorView as TensorView
+    from nbviz.watching.watch import watch as watch
 
 __version__ = "0.1.0"
 
@@ -50,6 +52,7 @@ _HOMES = {
     "Finding": "ir",
     "Format": "formats.format",
     "GraphWidget": "hosts.widget",
+    "History": "history.history",
     "NbvizError": "errors",
     "Op": "ir",
     "Program": "ir",
@@ -73,6 +76,7 @@ _HOMES = {
     "tensor": "render.tensor",
     "trace": "hosts.trace",
     "unload_ipython_extension": "hosts.ipython",
+    "watch": "watching.watch",
 }
 __all__ = list(_HOMES)
 

@@ -9,6 +9,8 @@ from nbviz.deferred import deferred
 attention = deferred("nbviz.render.attention:attention_view")
 card_html = deferred("nbviz.tensors.cards.card:card_html")
 findings = deferred("nbviz.analysis.findings:findings_of")
+display_history = deferred("nbviz.hosts.live_history:display_history")
+history_html = deferred("nbviz.hosts.live_history:history_html")
 nan_origin = deferred("nbviz.analysis.nan:nan_origin")
 offer_card = deferred("nbviz.hosts.cards:offer_card")
 to_graphviz = deferred("nbviz.render.dot:to_graphviz")

@@ -5,10 +5,10 @@ from pathlib import Path
 import nbviz
 
 PUBLIC = """
-    Block Change Dialect Diff Divergence FeedFetchError Finding Format GraphWidget NbvizError Op
-    Program Scope StoredArray StoredFile Summary Table TensorView TraceError Var check_format diff
-    export has_feed_operators has_fetch_operators load load_ipython_extension report show tensor
-    trace unload_ipython_extension
+    Block Change Dialect Diff Divergence FeedFetchError Finding Format GraphWidget History
+    NbvizError Op Program Scope StoredArray StoredFile Summary Table TensorView TraceError Var
+    check_format diff export has_feed_operators has_fetch_operators load load_ipython_extension
+    report show tensor trace unload_ipython_extension watch
 """
 
 

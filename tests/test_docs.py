@@ -31,6 +31,11 @@ GIVEN = {
     "README.md": TORCH,
     "formats.md": "tokens, mask = np.zeros((1, 16), int), np.zeros((16, 16))",
     "guide.md": TORCH,
+    "history-format.md": f"""{TORCH}
+with nbviz.watch(model, path="run.nbviz") as history:
+    model(x).sum().backward()
+    history.record()
+""",
     "paddle.md": "image = np.ones((2, 3), 'float32')",
     "reports.md": f"{TORCH}\nprogram = nbviz.load('model.onnx')",
     "tensors.md": TORCH,

@@ -32,9 +32,13 @@ export class Chart {
     private readonly points: ChartPoint[],
     scale: Scale,
     private readonly caption: string,
+    limit?: Reading,
+    /** Whether the ticks are spaced already, and each stands for its own place. */
+    private readonly hasOwnTicks = false,
   ) {
     const numbers = points
       .flatMap(({ line, bar }) => [line ?? [], bar ?? []].flat())
+      .concat(limit ?? [])
       .filter(isOnScale)
       .map(({ number }) => number);
     const { ticks, place } = axis(numbers, !points.some(({ bar }) => bar), scale.base);
@@ -46,6 +50,13 @@ export class Chart {
         svg("text", { class: "note end", x: -5, y, dy: "0.35em" }, amount(number, scale)),
       ];
     });
+    if (limit) {
+      const y = `${this.height(limit)}%`;
+      grid.push(
+        svg("line", { class: "limit", x2: "100%", y1: y, y2: y }),
+        svg("text", { class: "note", x: 4, y, dy: 13 }, limit.text),
+      );
+    }
     const label = `${caption} The arrow keys choose a point, and Enter goes there.`;
     const plot = svg(
       "svg",
@@ -78,14 +89,16 @@ export class Chart {
 
   private tickLabels(): SVGElement[] {
     const named = this.points.flatMap(({ tick }, index) => (tick ? { tick, index } : []));
+    const label = (style: string, { tick, index }: (typeof named)[0]) =>
+      svg("text", { class: style, x: `${this.across(index)}%`, y: "100%", dy: 14 }, tick);
+    if (this.hasOwnTicks) return named.map((each) => label("note middle", each));
     const longest = named.reduce((most, { tick }) => Math.max(most, tick.length), 0);
     const room = (this.points.length * Math.max(longest + 2, 9)) / TICK_ROOM;
     let free = 0;
     return named.flatMap(({ tick, index }) => {
       if (index < free || (index + room / 2 > this.points.length && longest > 4)) return [];
       free = index + room;
-      const style = longest > 4 ? "note" : "note middle";
-      return svg("text", { class: style, x: `${this.across(index)}%`, y: "100%", dy: 14 }, tick);
+      return label(longest > 4 ? "note" : "note middle", { tick, index });
     });
   }
 
@@ -101,7 +114,7 @@ export class Chart {
     const joins = (i: number) => points[i]?.line && isOnScale(points[i].line);
     const line = points.map((point, i) =>
       point.line && joins(i)
-        ? `${joins(i - 1) ? "L" : "M"}${this.across(i)} ${height(point.line)}`
+        ? `${joins(i - 1) ? "L" : "M"}${this.across(i)} ${height(point.line)}h0`
         : "",
     );
     return svg(

@@ -49,8 +49,8 @@ function followWidget(
   attach();
 }
 
-class GraphElement extends HTMLElement {
-  private viewer?: Promise<Viewer>;
+export class GraphElement extends HTMLElement {
+  viewer?: Promise<Viewer>;
   /** Ends all that the page holds of this element, so that a removed output is freed. */
   private connection?: AbortController;
   /** The link whose view has been taken over. */

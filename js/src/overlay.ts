@@ -6,11 +6,13 @@ import { LEGEND } from "./export";
 import type { Colouring, Overlay, Scene } from "./scene";
 
 const OWN = "own";
+const GUEST = "guest";
 
 export class OverlayPicker {
   readonly select = html("select", { "aria-label": "Colour by" });
   readonly legend = html("div", { class: "legend" });
   private own?: Overlay;
+  private guest?: Overlay;
 
   constructor(
     private readonly scene: Scene,
@@ -23,22 +25,32 @@ export class OverlayPicker {
     });
   }
 
+  /** Colours from outside, such as a training step's. They are no part of the view. */
+  host(guest: Overlay): void {
+    this.guest = guest;
+    this.set(GUEST);
+  }
+
   get colouring(): Colouring {
+    if (this.select.value === GUEST) return "kind";
     return this.select.value === OWN && this.own ? this.own : this.select.value;
   }
 
   get overlay(): Overlay | undefined {
-    const chosen = this.select.value === OWN ? this.own : this.scene.overlays[this.select.value];
+    const chosen = this.listed[this.select.value];
     return chosen?.levels.length ? chosen : undefined;
+  }
+
+  private get listed(): Scene["overlays"] {
+    const { own, guest } = this;
+    return { ...this.scene.overlays, ...(own && { [OWN]: own }), ...(guest && { [GUEST]: guest }) };
   }
 
   set(colouring: Colouring): void {
     if (typeof colouring !== "string") this.own = colouring;
-    const chosen = typeof colouring === "string" ? colouring : OWN;
-    const listed: Scene["overlays"] = {
-      ...this.scene.overlays,
-      ...(this.own && { [OWN]: this.own }),
-    };
+    const named = typeof colouring === "string" ? colouring : OWN;
+    const chosen = named === "kind" && this.select.value === GUEST ? GUEST : named;
+    const { listed } = this;
     const option = (value: string, label: string) => html("option", { value }, `Colour: ${label}`);
     this.select.replaceChildren(
       option("kind", "op kind"),

@@ -250,6 +250,7 @@ export class Viewer implements Commands {
 
   private mark(target?: Target): void {
     this.selected = target;
+    this.element.dispatchEvent(new Event("nbviz-select", { bubbles: true, composed: true }));
     this.notice.hidden = true;
     this.describeSelection();
     this.drawing.highlight(target?.node, this.traced);

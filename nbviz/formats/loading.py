@@ -75,6 +75,11 @@ def checked_inputs(args: Any, kwargs: object) -> tuple[tuple[Any, ...], Mapping[
     return args if isinstance(args, tuple) else (args,), kwargs
 
 
+def is_tracing() -> bool:
+    """Whether this thread is inside a trace."""
+    return bool(_ONE_TRACE_AT_A_TIME._is_owned())  # type: ignore[attr-defined]
+
+
 def run(source: object, call: Call) -> Program:
     with _ONE_TRACE_AT_A_TIME, interrupts_held():
         try:

@@ -8,7 +8,19 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 
-from nbviz.formats import arrays, checkpoints, foreign, jax, keras, onnx, paddle, pt2, tflite, torch
+from nbviz.formats import (
+    arrays,
+    checkpoints,
+    foreign,
+    history,
+    jax,
+    keras,
+    onnx,
+    paddle,
+    pt2,
+    tflite,
+    torch,
+)
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.format import Format
 from nbviz.ir import Program
@@ -19,6 +31,7 @@ FRAMEWORKS = (onnx.FRAMEWORK, paddle.FRAMEWORK, torch.FRAMEWORK, jax.FRAMEWORK)
 """In the order in which they are offered an object. JAX takes any function that is left."""
 
 BUILT_IN = (
+    history.FORMAT,
     tflite.FORMAT,
     checkpoints.SAFETENSORS,
     checkpoints.GGUF,

@@ -25,6 +25,7 @@ from nbviz.ir.var import Role, Var
 if TYPE_CHECKING:
     import graphviz
 
+    from nbviz.history.log import Log
     from nbviz.ir.dialect import Dialect
     from nbviz.ir.finding import Finding
     from nbviz.runs.run import Run
@@ -227,6 +228,8 @@ class Program:
         self.dialect = dialect
         self.run: Run | None = None
         """What was measured, if it was traced."""
+        self.history: Log | None = None
+        """The watched run that this is the graph of."""
         self.blocks = [Block(self, 0)]
         self.feeds: list[Var] = []
         self.fetches: list[Var] = []

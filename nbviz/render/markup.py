@@ -87,6 +87,14 @@ def viewer_script() -> Markup:
 @collector_paused()
 def graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
     """`data` become `data-*` attributes, which `js/src/element.ts` describes."""
+    if (log := scene.program.history) is None:
+        return _graph_element(scene, view, card_budget, **data)
+    from nbviz.render.history import history_element
+
+    return history_element(log, scene, view, _graph_element, card_budget, data)
+
+
+def _graph_element(scene: Scene, view: View, card_budget: int, **data: str) -> Markup:
     chunks = Chunks()
     document = write_document(scene, card_budget, chunks)
     state = {"selected": view.selected, "expanded": view.expanded, "focus": view.focus}

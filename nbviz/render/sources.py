@@ -10,6 +10,7 @@ from typing import Protocol, TypeGuard
 from nbviz.analysis.diff import Diff, diff
 from nbviz.formats.loading import is_program, load, redacted
 from nbviz.formats.registry import formats
+from nbviz.history.history import History, graph_with
 from nbviz.ir import Program
 from nbviz.render.static_view import to_depth
 from nbviz.scene import Scene, View
@@ -47,6 +48,8 @@ def graph_of(source: object, *, values: bool) -> Graph:
 
 def drawable(source: object, *, values: bool) -> Program | Diff:
     """The way into every output. Nothing past it knows whether there were values."""
+    if isinstance(source, History):
+        source = graph_with(source)
     if not isinstance(source, Diff):
         return load(source) if values else redacted(load(source))
     if values or (source.before.is_redacted and source.after.is_redacted):
@@ -60,7 +63,7 @@ def is_tensor_file(path: Path) -> bool:
 
 
 def is_graph(source: object) -> bool:
-    return isinstance(source, Program | Diff) or _is_shown(source) or is_program(source)
+    return isinstance(source, Program | Diff | History) or _is_shown(source) or is_program(source)
 
 
 def _is_shown(source: object) -> TypeGuard[Shown]:

@@ -1,0 +1,1 @@
+"""Record a training loop into a `History`, without changing what it computes."""

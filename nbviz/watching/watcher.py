@@ -1,0 +1,187 @@
+"""What is done at each step, whatever the framework."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbviz.errors import NbvizError
+from nbviz.history.records import MISSING, MODULE_METRICS, Floats, Series, Step
+from nbviz.watching.arrays import Group, Reading, Weight, sample_size
+from nbviz.watching.caution import harmless
+from nbviz.watching.explaining import Replay, Symptom, bad_step
+from nbviz.watching.outputs import Outputs, pooled
+from nbviz.watching.recorder import Recorder
+
+LEAST_SCALE = 2**-14
+"""The least normal float16. A scaler that has come down to it is not going to recover."""
+
+
+class Scaling(NamedTuple):
+    """What a `GradScaler` did in this step. Each is a number, which may be on a device."""
+
+    scale: Any
+    """Of the loss."""
+    divisor: Any
+    """What the gradients have yet to be divided by."""
+    found_inf: Any
+
+
+class Measured(NamedTuple):
+    norms: Floats | None
+    """Of the weights, if the step is recorded."""
+    symptom: Symptom | None
+    bad_readings: list[int]
+    also: Floats
+
+
+class Watcher:
+    has_updated_weights = False
+    """Whether the weights of a step are those from after its update."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder, self.arrays, self.warn = recorder, recorder.arrays, recorder.warn
+        self.undo = recorder.undo
+        recorder.add_values = self.record
+        self._numbers: dict[str, list[Any]] = defaultdict(list)
+        """The user's, for the step in progress."""
+        self._named: set[str] = set()
+        """Those that the last step has."""
+        self._infinite_by_design: dict[str, bool] = {}
+
+    def record(self, values: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def add_numbers(self, values: dict[str, Any], *, is_between_steps: bool) -> None:
+        numbers = {name: self._checked(name, value) for name, value in values.items()}
+        if is_between_steps and self.recorder.last and self._named.isdisjoint(numbers):
+            self._add_to_last(self.recorder.last, numbers)
+        else:
+            for name, number in numbers.items():
+                self._numbers[name].append(number)
+
+    @harmless
+    def _add_to_last(self, last: Step, numbers: dict[str, Any]) -> None:
+        def take(read: Floats) -> None:
+            last.numbers.update(zip(numbers, read.tolist(), strict=True))
+
+        self._named.update(numbers)
+        self.recorder.read_later(list(numbers.values()), take)
+
+    def _checked(self, name: str, value: Any) -> Any:
+        try:
+            if (tensor := self.arrays.scalar(value)) is not None:
+                return tensor
+            if not isinstance(value, str | bytes):
+                return float(value.item() if hasattr(value, "item") else value)
+        except (TypeError, ValueError, RuntimeError, OverflowError):
+            pass
+        shape = getattr(value, "shape", None)
+        given = type(value).__name__ if shape is None else f"a tensor of shape {tuple(shape)}"
+        raise NbvizError(f"record() takes single numbers, but {name} is {given}")
+
+    def measure(
+        self,
+        readings: Sequence[Reading],
+        weights: Sequence[Weight],
+        scaling: Scaling | None = None,
+        also: Group = (),
+    ) -> Measured:
+        """End a step, with one transfer, which brings `also` along."""
+        recorder, numbers = self.recorder, self._numbers
+        self._numbers, self._named = defaultdict(list), set(numbers)
+        is_recorded = recorder.is_recorded(recorder.number)
+        valued = [weight for weight in weights if weight.value is not None and is_recorded]
+        trained = [weight for weight in weights if weight.gradient is not None]
+        is_skipped = False
+        try:
+            reduced, norms, gradients, scaled, others, *own = recorder.read(
+                [number for reading in readings for number in reading.numbers],
+                self.arrays.norms([weight.value for weight in valued]),
+                self.arrays.norms([weight.gradient for weight in trained]),
+                scaling or (1.0, 1.0, 0.0),
+                also,
+                *numbers.values(),
+            )
+            scale, divisor, found_inf = scaled.tolist()
+            is_skipped = bool(found_inf)
+        finally:  # The count of steps stays true, whatever fails.
+            step = recorder.end_step(is_skipped=is_skipped)
+        outputs = pooled(readings, reduced)
+        if is_recorded:
+            modules = outputs.modules.items()
+            series = [Series(n, metric, dtype) for n, dtype in modules for metric in MODULE_METRICS]
+            recorder.add(step, series, outputs.metrics.ravel())
+            recorder.add(step, _series(valued, "weight"), norms)
+            with np.errstate(all="ignore"):
+                unscaled = np.full(len(trained), MISSING) if is_skipped else gradients / divisor
+                step.numbers.update(zip(numbers, (float(each.mean()) for each in own), strict=True))
+            recorder.add(step, _series(trained, "gradient"), unscaled)
+            recorder.put()
+        if recorder.has_fault:
+            return Measured(norms if is_recorded else None, None, [], others)
+        # A scaler is there to meet overflows. But one that no scale cures is real.
+        backward = (
+            None
+            if is_skipped and scale > LEAST_SCALE
+            else _first_bad(trained[::-1], gradients[::-1])
+        )
+        bad = self._bad_readings(readings, outputs, has_sound_gradients=backward is None)
+        symptom = None
+        if (weight := _first_bad(valued, norms)) and not (self.has_updated_weights and backward):
+            symptom = Symptom("weights", *weight)
+        elif bad:
+            what = "NaN" if bad[0] in outputs.has_nan else "an inf"
+            symptom = Symptom("forward", readings[bad[0]].name, what)
+        elif backward:
+            remark = f"The GradScaler's scale had fallen to {scale:.2g}." if is_skipped else ""
+            symptom = Symptom("backward", *backward, remark)
+        return Measured(norms if is_recorded else None, symptom, bad, others)
+
+    def _bad_readings(
+        self, readings: Sequence[Reading], outputs: Outputs, *, has_sound_gradients: bool
+    ) -> list[int]:
+        """An inf that a module gives from the start, and that does no harm, is its way to mask."""
+        infinite = {readings[at].name for at in outputs.has_inf}
+        is_sound = has_sound_gradients and not outputs.has_nan
+        for name in outputs.modules.keys() - self._infinite_by_design.keys():
+            self._infinite_by_design[name] = name in infinite and is_sound
+        has_inf = [at for at in outputs.has_inf if not self._infinite_by_design[readings[at].name]]
+        return sorted({*outputs.has_nan, *has_inf})
+
+    def add_updates(self, weights: Sequence[Weight], norms: Floats, changes: Any) -> None:
+        """To the last step. `changes` are the distances between the samples of these weights."""
+        step = self.recorder.last
+        assert step is not None
+        self.recorder.read_later(changes, partial(self._take_updates, step, weights, norms))
+
+    def _take_updates(
+        self, step: Step, weights: Sequence[Weight], norms: Floats, changes: Floats
+    ) -> None:
+        shares = np.array([sample_size(each.size) / max(each.size, 1) for each in weights])
+        with np.errstate(all="ignore"):
+            ratios = np.where(norms == 0, MISSING, changes / np.sqrt(shares) / norms)
+        self.recorder.add(step, _series(weights, "update"), ratios)
+
+    @harmless
+    def catch(self, symptom: Symptom, replays: Iterable[Replay]) -> None:
+        """The last step is the first bad one."""
+        recorder = self.recorder
+        recorder.has_fault = True
+        rank = recorder.log.model.rank
+        recorder.put_fault(bad_step(recorder.number - 1, rank, symptom, replays))
+
+
+def _series(weights: Sequence[Weight], metric: str) -> list[Series]:
+    return [Series(weight.name, metric, "", weight.shards) for weight in weights]
+
+
+def _first_bad(weights: Sequence[Weight], norms: Floats) -> tuple[str, str] | None:
+    for at in np.flatnonzero(~np.isfinite(norms))[:1]:
+        return weights[at].name, "NaN" if math.isnan(norms[at]) else "an inf"
+    return None
