@@ -15,6 +15,7 @@ import safetensors.numpy
 import torch
 
 import nbviz
+from tests.formats.checkpoints.test_pytorch import write_tar
 from tests.fuzzing import damage_bytes, damage_json, damage_list, damaged, is_a_bug, use
 
 SEEDS = int(os.environ.get("NBVIZ_SEEDS", "40"))
@@ -66,6 +67,7 @@ WRITERS = {
     ),
     "dumped.pkl": lambda path: path.write_bytes(pickle.dumps({"w": torch.ones(2)})),
     "m.pdparams": write_paddles,
+    "first.pth": write_tar,
     "m.gguf": write_gguf,
     "part.safetensors": write_folder,
     "config.json": write_folder,
@@ -94,6 +96,9 @@ def damage(path, rng):
     data = path.read_bytes()
     if path.suffix in (".safetensors", ".gguf"):
         return damaged(path, rng)
+    if path.suffix == ".pth":  # A tar archive is mostly padding.
+        at = rng.choice([at for at in range(len(data)) if any(data[at : at + 8])])
+        return data[:at] + rng.randbytes(1) + data[at + 1 :]
     if rng.random() < 0.2:
         return damage_bytes(data, rng)
     if path.suffix == ".json":

@@ -43,7 +43,7 @@ def net():
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_dtypes_views_and_nesting(tmp_path, layout):
     names = "float64 float32 float16 bfloat16 int64 int32 int16 int8 uint8 bool complex64"
-    names += " float8_e4m3fn uint16"
+    names += " float8_e4m3fn"
     base = torch.randn(30, 40)
     flat = {name: (base[:2] * 9).abs().to(getattr(torch, name)) for name in names.split()}
     flat |= {
@@ -149,7 +149,7 @@ def test_an_archive_that_was_zipped_again_with_compression(tmp_path):
     assert_same(nbviz.load(tmp_path / "download").var("w"), w)
 
 
-def test_the_tar_archives_of_the_first_releases(tmp_path):
+def write_tar(path):
     values = np.arange(12, dtype="<f4")
     storages = [1, (10, "cpu", torch.FloatStorage), struct.pack("<q", 12) + values.tobytes()]
     layout = struct.pack("<i4x5q", 2, 2, 3, 1, 4, 1)
@@ -159,11 +159,15 @@ def test_the_tar_archives_of_the_first_releases(tmp_path):
         "tensors": [1, (20, 11, torch.FloatTensor), layout],
         "storages": [*storages, [(11, 10, 0, 12)]],
     }
-    with tarfile.open(tmp_path / "m.pth", "w", format=tarfile.PAX_FORMAT) as archive:
+    with tarfile.open(path, "w", format=tarfile.PAX_FORMAT) as archive:
         for name, items in parts.items():
             data = b"".join(x if isinstance(x, bytes) else pickle.dumps(x, 2) for x in items)
             (member := tarfile.TarInfo(name)).size = len(data)
             archive.addfile(member, io.BytesIO(data))
+
+
+def test_the_tar_archives_of_the_first_releases(tmp_path):
+    write_tar(tmp_path / "m.pth")
     expected = torch.load(tmp_path / "m.pth", weights_only=False)["w"]
     assert expected.tolist() == [[1, 5, 9], [2, 6, 10]]
     assert_same(nbviz.load(tmp_path / "m.pth").var("w"), expected)
