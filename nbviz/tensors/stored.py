@@ -39,7 +39,8 @@ class StoredArray:
     Give one as the `read` of a `Var`, and its statistics take a few megabytes of memory.
 
     Args:
-        read_bytes: From an offset and a length to those bytes, as `StoredFile.read`.
+        read_bytes: From an offset and a length to those bytes, as `StoredFile.read`. Several
+            threads may call it at once.
         offset: The byte at which the first element starts.
         shape: The size of each axis.
         dtype: A numpy dtype, with its byte order.

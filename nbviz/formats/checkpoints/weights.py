@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
@@ -38,8 +39,8 @@ def without_values(
     return Source(Info("tensor", dtype or "?", shape if dtype else (None,), nbytes, absent=reason))
 
 
-class Decoder:
-    """For what cannot be read in parts. It keeps the last result, since reads come in runs."""
+class Decoder(threading.local):
+    """For what cannot be read in parts. Each thread keeps its last result: reads come in runs."""
 
     def __init__(self) -> None:
         self._last: tuple[object, Array] | None = None

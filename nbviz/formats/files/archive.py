@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import struct
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -42,6 +43,11 @@ class Member:
         return io.BufferedReader(_Stream(self.read, self.size), _HEAD)
 
 
+class _Inflated(threading.local):
+    name: str | None = None
+    data = b""
+
+
 class Archive:
     """It holds no open file. Its errors are `FileError`s that follow "cannot read NAME: "."""
 
@@ -62,7 +68,7 @@ class Archive:
         if total > max(MOST_UNPACKED, MOST_GROWTH * file.size):
             raise FileError(f"its {file.size:,} bytes would unpack to {total:,}, which is absurd")
         self._starts: dict[str, int] = {}
-        self._inflated = "", b""
+        self._inflated = _Inflated()
 
     def __contains__(self, name: object) -> bool:
         return name in self._members
@@ -103,10 +109,10 @@ class Archive:
         if offset + length <= _HEAD < member.file_size:
             return np.frombuffer(self._inflate(member, _HEAD), np.uint8, length, offset)
         # Weights are read one after another, so only the last is kept.
-        held, data = self._inflated
-        if held != name:
-            self._inflated = name, (data := self._inflate(member, member.file_size))
-        return np.frombuffer(data, np.uint8, length, offset)
+        last = self._inflated
+        if last.name != name:
+            last.name, last.data = name, self._inflate(member, member.file_size)
+        return np.frombuffer(last.data, np.uint8, length, offset)
 
     def _start(self, member: zipfile.ZipInfo) -> int:
         """Only a member's own header tells how much padding comes before its data."""
