@@ -34,7 +34,7 @@ def test_text_has_aligned_columns_in_their_units():
     assert repr(Table(rows, columns, title="Errors", note="2 ops")).splitlines() == [
         "Errors: 2 ops",
         "op    error   size",
-        "a     9.10%  2 KiB",
+        "a      9.1%  2 KiB",
         "long           1 B",
     ]
 
@@ -49,6 +49,8 @@ def test_text_has_aligned_columns_in_their_units():
         (19.04, "dB", "19.0 dB"),
         (1234567, "number", "1,234,567"),
         (1, "share", "100%"),
+        (0.99996, "share", "99.9%"),
+        (1.2e-7, "share", "1.20e-7"),
         (0, "bytes", "0 B"),
         (math.nan, "share", "NaN"),
     ],

@@ -30,7 +30,8 @@ export function isOnScale({ number }: Reading): boolean {
 }
 
 /** A number that the viewer made itself, such as a tick's. */
-export function amount(number: number, { suffixes, base, factor }: Scale): string {
+export function amount(number: number, { suffixes, base, factor, least }: Scale): string {
+  if (number && Math.abs(number) < least) return Number(number.toPrecision(3)).toExponential();
   let [size, power] = [number * factor, 0];
   for (; Math.abs(size) >= base - 0.5 && power + 1 < suffixes.length; power++) size /= base;
   const rounded = Number(size.toPrecision(3));

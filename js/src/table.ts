@@ -31,6 +31,7 @@ export class Table {
   private column: number;
   private sign: Sign = -1;
   private shown: number;
+  private isWhole = false;
 
   /** `element` has its headings. That with `aria-sort` is the one to sort by, downwards. */
   constructor(
@@ -49,6 +50,12 @@ export class Table {
     this.show();
   }
 
+  /** On paper, nothing can be unfolded. */
+  showWhole(isWhole: boolean): void {
+    this.isWhole = isWhole;
+    this.show();
+  }
+
   /** Numbers first go down and names up; a second click turns them, and a third ends the sort. */
   private sortBy(column: number): void {
     const first = this.heads[column].style.textAlign === "left" ? 1 : -1;
@@ -64,7 +71,9 @@ export class Table {
     const { column, sign } = this;
     return rows
       .toSorted((a, b) => compare(a.keys[column], b.keys[column], sign) || a.order - b.order)
-      .flatMap((row) => (row.isOpen ? [row, ...this.inSight(row.children)] : [row]));
+      .flatMap((row) =>
+        row.isOpen || this.isWhole ? [row, ...this.inSight(row.children)] : [row],
+      );
   }
 
   private show(): void {

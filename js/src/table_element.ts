@@ -17,4 +17,10 @@ class TableElement extends HTMLElement {
 
 export function define(tag: string): void {
   customElements.define(tag, TableElement);
+  for (const type of ["beforeprint", "afterprint"]) {
+    window.addEventListener(type, () => {
+      for (const { table } of document.querySelectorAll<TableElement>(tag))
+        table?.showWhole(type === "beforeprint");
+    });
+  }
 }

@@ -22,9 +22,16 @@ def export(
 ) -> Path:
     """Write a graph as `.svg`, `.png`, `.pdf` or `.dot`.
 
-    `source` is a widget, a diff, or whatever `load` takes. `depth` levels of groups are open.
-    Without it, a widget keeps its view; otherwise a picture has the viewer's first view, and DOT
-    has every op. `values=False` leaves out constants and marks of NaN.
+    Args:
+        source: A widget, a diff, or whatever `load` takes.
+        path: The file to write. Its suffix chooses the format.
+        depth: The levels of groups to open. Without it, a widget keeps its view; otherwise a
+            picture has the viewer's first view, and DOT has every op.
+        values: `False` leaves out constants and marks of NaN.
+
+    Example:
+        >>> nbviz.export("model.onnx", "model.svg", depth=2).name
+        'model.svg'
     """
     target = checked_path(path, PICTURE_SUFFIXES)
     write_picture(graph_of(source, values=values), target, depth)

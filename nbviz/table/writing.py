@@ -79,6 +79,8 @@ def _content(grid: Grid, line: Line, column: Column) -> str:
     if not grid.is_label(line, column):
         return _text(grid.text(line, column)) if drawn is None else drawn
     label = _text(grid.text(line, column))
+    if line.at is not None and (name := str(grid.rows[line.at][column.key])) != line.label:
+        label = f'<span title="{escape(name)}">{label}</span>'
     return " ".join(filter(None, (f"<b>{label}</b>" if line.children else label, drawn)))
 
 

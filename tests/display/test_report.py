@@ -189,6 +189,14 @@ def test_items_become_the_sections_that_users_expect(tmp_path):
     assert "nbviz-graph-" not in path.read_text()
 
 
+def test_a_table_is_an_item_and_sorts(tmp_path, visit):
+    table = nbviz.Table([{"run": "a", "loss": 731.25}, {"run": "b", "loss": 900.0}], title="Runs")
+    page = visit(nbviz.report({"All": table}, tmp_path / "r.html"))
+    page.get_by_role("button", name="loss").click()
+    expect(page.locator("td:first-child")).to_have_text(["b", "a"])
+    assert "731" not in nbviz.report(table, tmp_path / "r.html", values=False).read_text()
+
+
 def test_nan_in_a_stored_weight_is_found(tmp_path):
     program = nbviz.Program()
     block = program.global_block()
@@ -284,7 +292,7 @@ def test_external_data_comes_only_from_the_models_folder(tmp_path):
         model.graph.initializer[0].ClearField("raw_data")
         path.write_bytes(model.SerializeToString())
         text = everything(nbviz.report(path, tmp_path / "r.html"))
-        shown[location] = bool(re.search(r"<td>[^<]*424", text))
+        shown[location] = bool(re.search(r"<td[^>]*>[^<]*424", text))
         assert str(tmp_path) not in text
     assert shown == {"inside.bin": True, "../outside.bin": False}
 

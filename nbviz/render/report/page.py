@@ -17,7 +17,7 @@ from nbviz.ir import Program
 from nbviz.outline.text import plural
 from nbviz.progress import progress
 from nbviz.render import markup
-from nbviz.render.report.overview import OpLink, Table, overview
+from nbviz.render.report.overview import Listing, overview
 from nbviz.render.report.sections import Kind, sections_of
 from nbviz.render.saving import page_path, write_atomically
 from nbviz.render.sources import Graph, graph_of
@@ -25,6 +25,8 @@ from nbviz.render.tensor import tensor
 from nbviz.scene.document import subtitle
 from nbviz.scene.look import DARK, LIGHT
 from nbviz.scene.sentences import banners, findings
+from nbviz.table import Table
+from nbviz.table.writing import table_assets
 from nbviz.tensors import ContainerView, Summary, TensorView, format_shape
 
 
@@ -44,8 +46,16 @@ def report(
 ) -> Path:
     """Write one offline HTML file from an item, a list of items, or `{heading: item}`.
 
-    An item is a program or a model's path, a widget, a diff, a tensor, a container of tensors, or
-    text. `values=False` leaves out every weight, input and activation.
+    Args:
+        items: An item is a program or a model's path, a widget, a diff, a table, a tensor, a
+            container of tensors, or text.
+        path: The `.html` file to write. It appears whole or not at all.
+        title: The page's heading. By default, the name of a lone item, or else "Report".
+        values: `False` leaves out every weight, input and activation.
+
+    Example:
+        >>> nbviz.report({"Notes": "The first export.", "Model": "model.onnx"}, "run.html").name
+        'run.html'
     """
     target = page_path(path)
     write_atomically(target, report_html(items, title, values))
@@ -71,6 +81,8 @@ def report_html(items: object, title: str | None, values: bool) -> str:
         chapters = [chapters[0]._replace(heading=None)]
     body = _macros().report(str(title), _told_apart(chapters), values)
     script = markup.viewer_script() if drawer.graphs else Markup()
+    if drawer.graphs or drawer.has_tables or not values:
+        script += Markup(table_assets())
     return markup.page(str(title), body + script)
 
 
@@ -96,7 +108,6 @@ def _macros() -> Any:
         lstrip_blocks=True,
     )
     environment.globals.update(light=LIGHT, dark=DARK)
-    environment.tests["link"] = lambda cell: isinstance(cell, OpLink)
     return environment.get_template("report.jinja").module
 
 
@@ -104,16 +115,25 @@ class _Drawer:
     def __init__(self, values: bool) -> None:
         self._values = values
         self.graphs = 0
+        self.has_tables = False
 
     def draw(self, kind: Kind, item: object) -> _Part:
         if kind == "text":
             return _Part(None, _macros().text(str(item)))
+        if isinstance(item, Table):
+            return self._table(item)
         if kind == "graph":
             return self._graph(graph_of(item, values=self._values))
         view = item if isinstance(item, Summary | TensorView | ContainerView) else tensor(item)
         name = "Tensors" if isinstance(view, ContainerView) else "Tensor"
         html = Markup(view._repr_html_()) if self._values else _without_values(view)
         return _Part(item.name if isinstance(item, Path) else name, _macros().tensors(html))
+
+    def _table(self, table: Table) -> _Part:
+        if not self._values:
+            return _Part(table.title or "Table", _macros().text("Its values are left out."))
+        self.has_tables = True
+        return _Part(table.title or "Table", _macros().tensors(Markup(table.html())))
 
     def _graph(self, graph: Graph) -> _Part:
         self.graphs += 1
@@ -123,8 +143,9 @@ class _Drawer:
         element = markup.graph_element(
             scene, view, markup.PAGE_CARD_BUDGET, anchor=anchor, height="min(720px, 90vh)"
         )
+        tables = [_table(listing, anchor) for listing in overview(scene)]
         html = _macros().graph(
-            anchor, subtitle(scene), [*banners(scene), *findings(scene)], overview(scene), element
+            anchor, subtitle(scene), [*banners(scene), *findings(scene)], tables, element
         )
         return _Part(scene.title, html)
 
@@ -149,8 +170,17 @@ def _without_values(view: Summary | TensorView | ContainerView) -> Any:
     else:
         summary = view.summary if isinstance(view, TensorView) else view
         summaries = {summary.info.kind: summary}
-    rows = [(name, item.dtype, format_shape(item.shape)) for name, item in summaries.items()]
+    rows = [
+        {"name": name, "dtype": item.dtype, "shape": format_shape(item.shape)}
+        for name, item in summaries.items()
+    ]
     if not rows:
         return _macros().text("Its values are left out.")
     title = plural(len(rows), "tensor")
-    return _macros().table(Table(title, "values left out", ("Name", "dtype", "Shape"), rows))
+    return _table(Listing(Table(rows, title=title, note="values left out")))
+
+
+def _table(listing: Listing, anchor: str = "") -> Any:
+    table, macros = listing.table, _macros()
+    html = table.html(lambda label, op_id: str(macros.op_link(anchor, Markup(label), op_id)))
+    return macros.table(table.title, table.note, listing.is_open, Markup(html))

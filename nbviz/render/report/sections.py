@@ -12,6 +12,7 @@ from typing import Literal
 from nbviz.errors import NbvizError
 from nbviz.formats.registry import name_endings
 from nbviz.render.sources import is_graph, is_tensor_file
+from nbviz.table import Table
 from nbviz.tensors import ContainerView, Summary, TensorView, is_tensor
 
 MOST_CARDS = 16
@@ -19,7 +20,7 @@ MOST_CARDS = 16
 DEEPEST_HEADING = 6
 MOST_NESTING = 32
 _PATH_START = re.compile(r"(~|\.{1,2}|[A-Za-z]:)?[/\\]")
-_VIEWS = (Summary, TensorView, ContainerView)
+_VIEWS = (Table, Summary, TensorView, ContainerView)
 _DATA = (*_VIEWS, Mapping, list, tuple, int, float, complex)
 
 Kind = Literal["text", "graph", "tensors"]
