@@ -141,9 +141,12 @@ export class Chart {
       const { left, width } = plot.getBoundingClientRect();
       return clamp(Math.floor(((clientX - left) / width) * (last + 1)), 0, last);
     };
-    plot.addEventListener("pointermove", (event) => this.point(under(event)));
-    plot.addEventListener("click", (event) => this.points[under(event)].go());
-    for (const type of ["pointerleave", "blur"]) plot.addEventListener(type, () => this.point(-1));
+    // Half of a dot at either end of the scale is in the margin.
+    const area = plot.parentElement as HTMLElement;
+    area.addEventListener("pointermove", (event) => this.point(under(event)));
+    area.addEventListener("click", (event) => this.points[under(event)].go());
+    area.addEventListener("pointerleave", () => this.point(-1));
+    plot.addEventListener("blur", () => this.point(-1));
     plot.addEventListener("keydown", (event) => {
       const from = this.pointed < 0 ? this.current : this.pointed;
       const to = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: last }[event.key];

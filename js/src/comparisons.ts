@@ -33,12 +33,14 @@ export class Comparisons {
 
   /** Of a group, its last point and all its rows. */
   mark(target?: Target): void {
+    const isNew = this.selected !== undefined && target?.node !== this.selected.node;
     this.selected = target;
     const { chart, nodes, table, lines } = this.shown;
     const isHeld = (node: number) => !!target && this.controls.graph.holds(target.node, node);
     chart.mark(nodes.findLastIndex(isHeld));
     for (const [line, node] of lines) line.ariaCurrent = isHeld(node) ? "true" : null;
-    const line = table.querySelector<HTMLElement>("[aria-current]");
+    // The selection that a page opens with leaves the worst rows in sight.
+    const line = isNew ? table.querySelector<HTMLElement>("[aria-current]") : null;
     // The table scrolls alone: `scrollIntoView` would move the notebook too.
     const above = (line?.offsetTop ?? 0) - table.scrollTop;
     if (line && (above < line.offsetHeight || above + line.offsetHeight > table.clientHeight))

@@ -3,6 +3,7 @@ import { DepthCharts } from "./depth";
 import { button, type Child, html } from "./dom";
 import { ROOT, type Target } from "./graph";
 import { topOps } from "./metric_tables";
+import { pairSections } from "./pairs";
 import { facts, fold, muted, placeOf, section, table } from "./panel";
 import type { Change, NanMark, Slots } from "./scene";
 import { findings } from "./sentences";
@@ -68,7 +69,7 @@ export class Details {
       valueList(controls, "Inputs", ends("input", "writes"), "consumer"),
       valueList(controls, "Outputs", ends("output", "reads"), "producer"),
       ...groupTotals(graph, ROOT),
-      kindLegend(graph),
+      graph.scene.hasFlow && kindLegend(graph),
       section("Keys", false, () => [facts(KEYS)]),
     ];
   }
@@ -118,6 +119,7 @@ export class Details {
       const { inputs, outputs } = graph.boundary(target.node);
       return [
         nan && this.nan(nan, target.node),
+        ...pairSections(controls, target),
         ...depth,
         top,
         list("Inputs", unnamed(node.reads ?? inputs), "producer"),
@@ -133,14 +135,21 @@ export class Details {
     return [
       nan && this.nan(nan, target.node),
       op.change && this.change(op.change),
+      ...pairSections(controls, target),
       ...depth,
       top,
       attrs.length > 0 &&
-        section("Attributes", attrs.length <= MANY_ATTRIBUTES, () => [facts(attrs)]),
+        section("Attributes", attrs.length <= MANY_ATTRIBUTES || !op.inputs.length, () => [
+          facts(attrs),
+        ]),
       list("Inputs", flatten(op.inputs), "producer"),
       list("Outputs", flatten(op.outputs), "consumer"),
+      list("Recomputed", unnamed(op.derived ?? []), "consumer"),
       ...totals,
-      isOwn && !isGroup && section("Cost", false, () => [facts(costs(graph.scene, node.totals))]),
+      isOwn &&
+        !isGroup &&
+        graph.scene.hasFlow &&
+        section("Cost", false, () => [facts(costs(graph.scene, node.totals))]),
       section("As text", false, () => [textView(graph.scene, index)]),
     ];
   }
@@ -171,7 +180,7 @@ export class Details {
       ]);
     return (
       differences.length + values.length > 0 &&
-      section("Before and after", true, () => [
+      section("What changed", true, () => [
         differences.length > 0 && table(["what", "before", "after"], differences),
         ...pairs(),
       ])

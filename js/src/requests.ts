@@ -19,9 +19,13 @@ export interface Cards {
   gradCardOpens?: true;
 }
 
+/** The difference if it is known, before and after. `card` is HTML. */
+export type PairCards = [title: string, type: string, card: string][];
+
 /** By kind, the request's other fields and its reply. Values and ops go by their positions. */
 export interface Requests extends TensorRequests<{ value: number; gradient: boolean }> {
   cards: [{ value: number }, Cards];
+  pair: [{ pair: number }, PairCards];
   /** `null` is the whole program. */
   text: [{ op: number | null }, Texts];
 }

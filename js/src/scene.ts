@@ -90,6 +90,15 @@ export interface Comparison {
   table: string;
 }
 
+/** A value or a weight that both sides of a diff have. */
+export interface Pair {
+  op: number;
+  name: string;
+  figures: [label: string, text: string][];
+  isWeight?: true;
+  isEqual?: true;
+}
+
 export interface Reading {
   number: number;
   text: string;
@@ -136,6 +145,8 @@ export interface Op {
   problem?: string;
   forward?: string;
   change?: Change;
+  /** Values that the op hides, and that were computed again. */
+  derived?: number[];
 }
 
 export interface Value {
@@ -162,6 +173,9 @@ export interface Scene {
   notes: Sentence[];
   findings: Sentence[];
   comparisons: Comparison[];
+  pairs: Pair[];
+  /** A checkpoint has none: its ops are modules that hold weights. */
+  hasFlow: boolean;
   /** Worth knowing, but no cause for a banner. */
   remark?: string;
   spacing: Record<"gap" | "header" | "padding" | "row" | "line" | "stub", number>;

@@ -4,7 +4,7 @@ import { type Child, html, withCommas } from "./dom";
 import type { Graph } from "./graph";
 import { amount, metrics, readings } from "./metrics";
 import { facts, section } from "./panel";
-import type { Overlay, Scale, Scene, Totals } from "./scene";
+import type { Op, Overlay, Scale, Scene, Totals } from "./scene";
 
 /** The metrics that `costs` gives in full. */
 const COSTS = ["parameters", "flops", "memory"];
@@ -36,20 +36,36 @@ export function otherMetrics({ scene }: Graph, node: number, shown?: Overlay): C
 }
 
 export function groupTotals(graph: Graph, group: number): Child[] {
-  const { nodes, ops } = graph.scene;
+  const { nodes, ops, hasFlow } = graph.scene;
   const { totals } = nodes[group];
-  const held = ops.filter(({ node }) => graph.holds(group, node));
+  // A diff's sums are of one model.
+  const isLost = ({ change }: Op) =>
+    change?.status === "removed" && nodes[group].change !== "removed";
+  const held = ops.filter((op) => graph.holds(group, op.node) && !isLost(op));
   const constants = held.length - totals[0];
-  const count = withCommas(totals[0]) + (constants ? ` + ${withCommas(constants)} constants` : "");
+  const count =
+    withCommas(totals[0]) + (constants > 0 ? ` + ${withCommas(constants)} constants` : "");
+  const rows: [string, Child][] = hasFlow
+    ? [["ops", count], ...costs(graph.scene, totals)]
+    : [
+        ["modules", count],
+        ["parameters", withCommas(totals[1])],
+        ["dtypes", dtypes(graph, held)],
+      ];
   const types = () => {
     const counts = new Map<string, number>();
     for (const { type } of held) counts.set(type, (counts.get(type) ?? 0) + 1);
     return [facts([...counts].sort((a, b) => b[1] - a[1]).map(([type, n]) => [type, String(n)]))];
   };
   return [
-    section("Totals", true, () => [facts([["ops", count], ...costs(graph.scene, totals)])]),
-    section("Op types", false, types),
+    section("Totals", true, () => [facts(rows)]),
+    hasFlow && section("Op types", false, types),
   ];
+}
+
+function dtypes({ scene }: Graph, ops: Op[]): string {
+  const values = ops.flatMap(({ inputs }) => inputs.flatMap(([, members]) => members));
+  return [...new Set(values.flatMap((value) => scene.values[value].dtype ?? []))].join(", ");
 }
 
 export function kindLegend({ scene }: Graph): HTMLElement {

@@ -65,16 +65,16 @@ export class Viewer implements Commands {
 
     surface.append(svg("svg", { class: "picture" }, this.drawing.element));
     listen(this, surface);
-    const corner = html(
+    const footnotes = html(
       "div",
-      { class: "corner" },
+      { class: "footnotes" },
       this.picker.legend,
       this.traceNote,
       this.exportNote,
     );
     const { table, text, strip } = this.panes;
     const bar = html("div", { class: "graph-bar" }, this.crumbs, graphTools(this));
-    const stage = [surface, bar, corner, this.minimap.element, table, text.element];
+    const stage = [surface, bar, footnotes, this.minimap.element, table, text.element];
     this.element = html(
       "div",
       { class: "viewer" },

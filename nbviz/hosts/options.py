@@ -61,7 +61,6 @@ class Options:
         if self.depth is not None and self.expanded is not None:
             raise NbvizError("depth and expanded both say which groups are open; give only one")
         self._check_colours()
-        self.check_before_tracing()
 
     def check_before_tracing(self) -> None:
         """A program may bring metrics of its own, but a fresh trace has only the built-in ones."""

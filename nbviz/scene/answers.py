@@ -10,6 +10,7 @@ from nbviz.protocol import Request
 from nbviz.scene.cards import explorable
 from nbviz.scene.details import describe_cards
 from nbviz.scene.document import list_values
+from nbviz.scene.pairs import pair_cards
 from nbviz.scene.scene import Scene
 from nbviz.scene.texts import texts
 
@@ -31,6 +32,8 @@ class Answers:
                 return texts([program])[0]
             case {"kind": "text", "op": int(at)} if 0 <= at < len(program.ops):
                 return texts([program.ops[at]])[0]
+            case {"kind": "pair", "pair": int(at)} if 0 <= at < len(self._scene.pairs):
+                return pair_cards(self._scene.pairs[at])
         raise NbvizError(f"{self._scene.title} has nothing for the request {dict(request)!r}")
 
     @cached_property

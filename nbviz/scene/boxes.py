@@ -43,7 +43,8 @@ class Box(NamedTuple):
 
 
 class BoxMaker:
-    def __init__(self, program: Program, nodes: list[Node]) -> None:
+    def __init__(self, program: Program, nodes: list[Node], *, has_flow: bool) -> None:
+        self._noun = "op" if has_flow else "module"
         self._program = program
         self._row_texts: dict[Var, str] = {}
         self._sole_feeds = _sole_feeds(nodes) if len(program.feeds) > 1 else {}
@@ -67,7 +68,7 @@ class BoxMaker:
             content = ", ".join(main_types(first))
         if content and content in node.label:
             content = None
-        amount = plural(node.size, "value") if node.holds_pills else plural(totals.ops, "op")
+        amount = plural(node.size, "value") if node.holds_pills else plural(totals.ops, self._noun)
         facts = [shorten(content, 36) if content else amount]
         if totals.parameters:
             facts.append(

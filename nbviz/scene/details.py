@@ -32,6 +32,7 @@ def op_table(scene: Scene) -> Json:
         node=[scene.outline.node_of[op] for op in ops],
         inputs=[[*op.inputs.items()] for op in ops],
         outputs=[[*op.outputs.items()] for op in ops],
+        derived=[derived_values(scene).get(op.id) for op in ops] if derived_values(scene) else [],
         attrs=[_attributes(op) if op.attrs else None for op in ops],
     )
 

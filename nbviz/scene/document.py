@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from itertools import count
 
 import orjson
@@ -13,10 +14,12 @@ from nbviz.outline.nodes import Node
 from nbviz.outline.text import plural
 from nbviz.scene.boxes import Box
 from nbviz.scene.chunks import Chunks
-from nbviz.scene.details import op_table, value_table
+from nbviz.scene.comparisons import comparisons
+from nbviz.scene.details import derived_values, op_table, value_table
 from nbviz.scene.look import KIND_COLOURS, SPACING
 from nbviz.scene.nan_marks import NanMark
 from nbviz.scene.overlays import HEAT, describe_overlay, overlay
+from nbviz.scene.pairs import describe_pairs, put_pairs
 from nbviz.scene.scene import Plan, Scene
 from nbviz.scene.sentences import banners, findings
 from nbviz.scene.tables import Json, shared, stated, table
@@ -46,6 +49,7 @@ def list_values(scene: Scene) -> list[Var]:
         var for change in scene.changes.values() for _, *pair in change.values for var in pair
     )
     values += (var for node in scene.outline.nodes if not node.children for var in node.writes)
+    values += (var for own in derived_values(scene).values() for var in own)
     return list(dict.fromkeys(values))
 
 
@@ -63,6 +67,7 @@ def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
     plans = scene.plans
     layouts = {id(plan.layout): plan.layout for plan in plans.values()}
     put_texts(scene.program, chunks)
+    card_budget -= put_pairs(scene, card_budget // 2, chunks)
     pictured, pictures = thumbnails(scene)
     return {
         "version": VERSION,
@@ -70,7 +75,9 @@ def _document(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks)
         "subtitle": subtitle(scene),
         "notes": [*map(tuple, banners(scene))],
         "findings": [*map(tuple, findings(scene))],
-        "comparisons": [],
+        "comparisons": [] if scene.diff is None else comparisons(scene.diff),
+        "pairs": describe_pairs(scene),
+        "hasFlow": scene.has_flow,
         **stated(remark=not scene.nan and discarded_nan_note(scene.program)),
         "spacing": SPACING,
         "colours": KIND_COLOURS,
@@ -154,10 +161,22 @@ def _overlays(scene: Scene) -> Json:
 
 def subtitle(scene: Scene) -> str:
     program, totals = scene.program, scene.totals[scene.root]
-    facts = [plural(len(scene.outline.node_of), "op")]
+    counted = scene.diff.after if scene.diff is not None and not scene.diff.is_across else program
+    facts = [plural(len(counted.ops), "op" if scene.has_flow else "module")]
     if parameters := sum(var.size or 0 for var in program.parameters):
         facts.append(f"{format_count(parameters)} parameters")
+    if not scene.has_flow:
+        facts += _storage(scene)
     if totals.flops and not totals.unknown_flops:
         amount = format_amount(totals.flops, "flops")
         facts.append(re.sub(r"([A-Z]?)$", r" \1FLOPs", amount, count=1))
     return " · ".join(fact for fact in (*facts, program.format) if fact)
+
+
+def _storage(scene: Scene) -> list[str]:
+    """The bytes of all weights, and the type that holds most of them."""
+    sizes: Counter[str] = Counter()
+    for var, size in scene.metrics["bytes"].numbers.items():
+        sizes[var.storage.form if var.storage else var.dtype or ""] += int(size or 0)
+    kinds = [f"{'mostly ' * (len(sizes) > 1)}{name}" for name, _ in sizes.most_common(1) if name]
+    return [format_amount(sizes.total(), "bytes"), *kinds] if sizes.total() else []

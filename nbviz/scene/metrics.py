@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,7 +17,9 @@ from nbviz.runs.metric import Metric
 class Facts:
     """What several metrics are made from."""
 
-    def __init__(self, outline: Outline, *, nan_matters: bool) -> None:
+    def __init__(self, outline: Outline, removed: Set[Op], *, nan_matters: bool) -> None:
+        self.removed = removed
+        """In a diff, the ops that are drawn but are not of the model that sums count."""
         self._outline, self._nan_matters = outline, nan_matters
 
     @cached_property
@@ -26,9 +28,18 @@ class Facts:
         return {op: op_cost(op) for op, node in self._outline.node_of.items() if node.op is op}
 
     @cached_property
+    def stored(self) -> list[Var]:
+        """Parameters and buffers."""
+        nodes = (node for node in self._outline.nodes if node.rows and node.op not in self.removed)
+        rows = dict.fromkeys(var for node in nodes for _, var in node.rows)
+        return [var for var in rows if var.role in ("parameter", "buffer") and var.size]
+
+    @cached_property
     def weights(self) -> list[Var]:
-        rows = (var for node in self._outline.nodes for _, var in node.rows)
-        return [var for var in dict.fromkeys(rows) if var.role == "parameter" and var.size]
+        return [var for var in self.stored if var.role == "parameter"]
+
+    def counted(self) -> Iterator[tuple[Op, Cost]]:
+        return ((op, cost) for op, cost in self.costs.items() if op not in self.removed)
 
     @cached_property
     def ranges(self) -> dict[Var, Range]:
@@ -82,13 +93,17 @@ def _trainable(facts: Facts) -> Metric:
     return Metric("trainable", "trainable parameters", "count", "sum", numbers, "frozen")
 
 
+def _weight_bytes(facts: Facts) -> Metric:
+    return Metric("bytes", "weight size", "bytes", "sum", {var: var.nbytes for var in facts.stored})
+
+
 def _flops(facts: Facts) -> Metric:
-    numbers = {op.id: flops for op, (flops, _) in facts.costs.items() if flops != 0}
+    numbers = {op.id: flops for op, (flops, _) in facts.counted() if flops != 0}
     return Metric("flops", "FLOPs", "flops", "sum", numbers)
 
 
 def _memory(facts: Facts) -> Metric:
-    numbers = {op.id: size for op, (_, size) in facts.costs.items() if size != 0}
+    numbers = {op.id: size for op, (_, size) in facts.counted() if size != 0}
     return Metric("memory", "activation memory", "bytes", "sum", numbers)
 
 
@@ -99,6 +114,7 @@ BUILT_IN: Mapping[str, Callable[[Facts], Metric]] = {
     "gradient": _gradient,
     "parameters": _parameters,
     "trainable": _trainable,
+    "bytes": _weight_bytes,
     "flops": _flops,
     "memory": _memory,
 }

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from nbviz.allocation import collector_paused
 from nbviz.analysis import find_nan
-from nbviz.analysis.diff import Change, Diff
+from nbviz.analysis.diff import Change, Diff, Pair
+from nbviz.analysis.findings import findings_beside
 from nbviz.errors import NbvizError
-from nbviz.ir import Op, Program, Var
+from nbviz.ir import Finding, Op, Program, Var
 from nbviz.outline.nodes import Node
 from nbviz.outline.outline import Outline
 from nbviz.runs.metric import Metric
@@ -33,17 +35,23 @@ class Scene:
     @collector_paused()
     def __init__(self, source: Program | Diff, *, title: str | None = None) -> None:
         self.source = source
-        self.diff = source if isinstance(source, Diff) else None
+        self.diff = diff = source if isinstance(source, Diff) else None
         self.program = program = source.merged if isinstance(source, Diff) else source
-        self.changes: Mapping[Op, Change] = self.diff.changes if self.diff is not None else {}
-        self.title = program.name if title is None else str(title)
-        self.outline = outline = Outline(program, self.changes)
+        self.pairs = [] if diff is None else [p for p in (*diff.pairs, *diff.weights) if p.drawn]
+        self.changes = {} if diff is None else _without_pairs(diff.changes, self.pairs)
+        self.title = _title(source) if title is None else str(title)
+        self.has_flow = any(op.outputs for op in program.ops) or not program.parameters
+        """A checkpoint has none: its ops are modules that hold weights."""
+        # Across frameworks one program is drawn as it is, and an op without a change may differ.
+        merged_changes = {} if diff is None or diff.is_across else self.changes
+        self.outline = outline = Outline(program, merged_changes)
         self.root = outline.root
         self.wires = wire(outline.nodes)
         self.nan = find_nan(program)
-        self._facts = Facts(outline, nan_matters=self.nan is not None)
-        self.totals = count_totals(outline, self._facts.costs, self.changes)
-        maker = BoxMaker(program, outline.nodes)
+        removed = {op for op, change in merged_changes.items() if change.status == "removed"}
+        self._facts = Facts(outline, removed, nan_matters=self.nan is not None)
+        self.totals = count_totals(outline, self._facts.costs, self.changes, removed)
+        maker = BoxMaker(program, outline.nodes, has_flow=self.has_flow)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
         self.groups = {node.id: node for node in outline.nodes[1:] if node.children}
         divergence = self.diff.divergence if self.diff is not None else None
@@ -57,9 +65,14 @@ class Scene:
         self._plans: dict[Node, Plan] = {}
 
     @cached_property
+    def findings(self) -> list[Finding]:
+        """A diff has none: what is wrong with both models is no difference."""
+        return findings_beside(self.program, self.nan) if self.diff is None else []
+
+    @cached_property
     def metrics(self) -> dict[str, Metric]:
         """By name, also those that have no numbers for this program."""
-        brought = getattr(self.diff, "metrics", []) if self.diff is not None else []
+        brought = self.diff.metrics if self.diff is not None else []
         measured = self.program.run.metrics.values() if self.program.run else ()
         listed = (*brought, *measured, *(make(self._facts) for make in BUILT_IN.values()))
         return {metric.name: metric for metric in listed}
@@ -89,8 +102,11 @@ class Scene:
 
     @property
     def first_colouring(self) -> str:
-        """Where values diverge, the boxes show where the error enters."""
-        return "added" if self.diverging and "added" in self.metrics else "kind"
+        """A diff shows where error enters or, if nothing else differs, how far weights moved."""
+        if self.diverging:
+            return "added" if "added" in self.metrics else "kind"
+        only_weights = not any(c.facts or c.status != "changed" for c in self.changes.values())
+        return "moved" if self.changes and only_weights and "moved" in self.metrics else "kind"
 
     def group(self, group_id: str) -> Node:
         if group_id not in self.groups:
@@ -141,3 +157,20 @@ class Scene:
             for place, number in ends:
                 if (child := parent.children[place]).children:
                     order[child][values[number]] = None
+
+
+def _title(source: Program | Diff) -> str:
+    if not isinstance(source, Diff):
+        return source.name
+    return " → ".join(dict.fromkeys((source.before.name, source.after.name)))
+
+
+def _without_pairs(changes: Mapping[Op, Change], pairs: list[Pair]) -> dict[Op, Change]:
+    """The details show a pair with more than its two cards, so a change need not list it."""
+    paired = {(pair.drawn, pair.after) for pair in pairs}
+
+    def others(op: Op) -> list[tuple[str, Var, Var]]:
+        listed = changes[op].values
+        return [each for each in listed if (op, each[2].dequantized or each[2]) not in paired]
+
+    return {op: replace(change, values=others(op)) for op, change in changes.items()}

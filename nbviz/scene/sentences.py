@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -31,16 +32,34 @@ def banners(scene: Scene) -> list[Sentence]:
 
 
 def findings(scene: Scene) -> list[Sentence]:
-    if not (nan := scene.nan):
-        return []
-    links = [*_link("Show the NaN", nan.op), *_link("Show the inf", nan.inf_op)]
-    return [Sentence("alarm", [(nan.message, None), *links])]
+    nan = scene.nan
+    sentences = []
+    if nan:
+        links = [*_link("Show the NaN", nan.op), *_link("Show the inf", nan.inf_op)]
+        sentences.append(Sentence("alarm", [(nan.message, None), *links]))
+    others = (each for each in scene.findings if each.kind != "nan")
+    return sentences + [Sentence("warning", _linked(each.message, each.op)) for each in others]
+
+
+def _linked(message: str, op: Op | None) -> list[Part]:
+    """The link is on the op's scope, where the message names it."""
+    scope = ".".join(op.scope) if op else ""
+    found = re.search(rf"(?<![\w.]){re.escape(scope)}(?!\.?\w)", message)
+    if op is None or not found or not re.search(r"[^\d.]", scope):  # `3` may be any number.
+        return [(message, None), *_link("Show the op", op)]
+    return [(message[: found.start()], None), (scope, op.id), (message[found.end() :], None)]
 
 
 def _of_diff(scene: Scene, diff: Diff) -> Iterator[Sentence]:
     first = scene.finding
     label = f"Show the first {'divergence' if first is diff.divergence else 'change'}"
-    yield Sentence("answer", [(" ".join(diff.notes), None), *_link(label, first)])
+    yield from (Sentence("warning", [(warning, None)]) for warning in diff.warnings)
+    answer, details = diff.headline, " ".join(filter(None, diff.details))
+    if not (answer and first):
+        answer, details = f"{answer} {details}".strip(), ""
+    yield Sentence("answer", [(answer, None), *_link(label, first)])
+    if details:
+        yield Sentence("note", [(details, None)])
     for what, before, after in diff.interface[:MOST_LISTED]:
         yield Sentence("note", [(f"{what}: {before} → {after}", None)])
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nbviz.formats.paddle.text import page_texts
 from nbviz.ir import Op, Program
 from nbviz.scene.chunks import Chunks
 from nbviz.scene.listing import Listing
@@ -24,6 +23,8 @@ def texts(items: Sequence[Program | Op]) -> list[dict[str, str]]:
     """For each, the text without details, and with them if that differs."""
     dialect = items[0].dialect
     if dialect is None or dialect.has_paddle_text:
+        from nbviz.formats.paddle.text import page_texts  # Its descriptors are slow to load.
+
         return [_both(plain, detailed) for plain, detailed in page_texts(items)]
     return list(map(_listed, items))
 

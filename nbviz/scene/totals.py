@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
@@ -52,13 +52,15 @@ _FIELDS = attrgetter(*(field.name for field in fields(Totals)))
 
 
 def count_totals(
-    outline: Outline, costs: Mapping[Op, Cost], changes: Mapping[Op, Change]
+    outline: Outline, costs: Mapping[Op, Cost], changes: Mapping[Op, Change], removed: Set[Op]
 ) -> dict[Node, Totals]:
+    """What is `removed` counts only in groups that hold nothing else, so sums are of one model."""
     statuses: dict[Node, set[str]] = defaultdict(set)
     for op, change in changes.items():
         home = outline.node_of[op]
         statuses[home].add(change.status if op is home.op else "")
     totals: dict[Node, Totals] = {}
+    lost: set[Node] = set()
     # A tied weight counts once in a group, however many ops read it.
     weights: dict[Node, set[Var]] = {}
     rows = (var for node in outline.nodes for _, var in node.rows)
@@ -67,7 +69,12 @@ def count_totals(
         is_op = node.op and outline.node_of[node.op] is node
         own = totals[node] = _of_op(node.op, costs[node.op]) if node.op and is_op else Totals()
         held = {var for _, var in node.rows if var in sizes} if node.rows else set()
+        if removed and (node.op in removed or (node.children and lost.issuperset(node.children))):
+            lost.add(node)
         for child in node.children:
+            if child in lost and node not in lost:
+                own.changes |= totals[child].changes
+                continue
             own.add(totals[child])
             if child in weights:
                 held |= weights.pop(child)

@@ -157,3 +157,28 @@ def test_an_inputs_card_has_its_own_flags_in_a_trace_with_a_loss(draw):
     page.locator("[data-node]", has_text="input").click()
     expect(details).to_contain_text("3×4")
     expect(details).not_to_contain_text("Backward")
+
+
+def test_findings_head_the_panel_and_the_report_and_lead_to_their_ops(draw, tmp_path):
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.hidden, self.spare = torch.nn.Linear(8, 64), torch.nn.Linear(2, 2)
+            self.hidden.bias.data.fill_(-100)
+            self.act, self.head = torch.nn.ReLU(), torch.nn.Linear(64, 2)
+
+        def forward(self, x):
+            return self.head(self.act(self.hidden(x)))
+
+    program = nbviz.trace(Net(), torch.randn(64, 8))
+    assert {finding.kind for finding in program.findings} == {"dead", "unused"}
+    messages = [finding.message for finding in program.findings]
+    page = draw(program)
+    listed = page.locator(f"{DETAILS} > div > :first-child .callout")
+    expect(listed).to_contain_text(messages)
+    dead = next(finding for finding in program.findings if finding.kind == "dead")
+    listed.filter(has_text=dead.message).get_by_role("button").click()
+    expect(page.locator(".node.selected")).to_have_attribute("data-node", dead.op.id)
+    expect(listed).to_contain_text([dead.message])
+    page.set_content(nbviz.report(program, tmp_path / "r.html").read_text("utf-8"))
+    expect(page.locator("p.finding")).to_contain_text(messages)

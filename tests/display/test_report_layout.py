@@ -110,9 +110,10 @@ def test_before_and_after_cards_are_whole(show_report, page, width):
     page.set_viewport_size({"width": width, "height": 900})
     show_report({"Notes": "Tuned", "Diff": diff})
     for at in range(3):
-        page.locator(".table a").nth(at).click()
+        page.locator(".table", has_text="Changes").locator("a").nth(at).click()
         expect(page.locator('[data-panel="details"]')).to_contain_text(f"linear#{at}")
         sides = page.locator(".pair > div")
-        expect(sides.filter(has_text="zeros")).to_have_count(6)
+        expect(sides.filter(has_text="zeros")).to_have_count(9)
+        page.get_by_role("button", name="Statistics").first.click()
         for side in sides.all():
             assert side.evaluate(CLIPPED) + side.evaluate(BROKEN_WORDS) == []

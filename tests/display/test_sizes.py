@@ -72,6 +72,6 @@ def test_a_view_too_large_for_a_png_is_cut_and_says_so(draw, zooms, which):
     saved = export(page, "PNG")
     assert saved.suggested_filename.endswith("-part.png")
     assert selection_width(Image.open(saved.path()).convert("RGB")) >= width
-    expect(page.locator(".corner")).to_contain_text(f"Saved {which}")
+    expect(page.locator(".footnotes")).to_contain_text(f"Saved {which}")
     assert export(page, "SVG").path().read_text("utf-8").count("data-node") > len(graph.program.ops)
-    expect(page.locator(".corner")).not_to_contain_text("Saved")
+    expect(page.locator(".footnotes")).not_to_contain_text("Saved")

@@ -65,7 +65,7 @@ def test_a_metric_that_a_run_brings_is_known_by_name_and_unknowns_make_a_bound()
     program.run.metrics["time"] = Metric("time", "time", "seconds", "sum", numbers)
     assert labels(program, "time") == {"linear#0": "2 ms", "linear#2": "500 µs", "0": "≥ 2.5 ms"}
     assert nbviz.show(program, color_by="time").color_by == "time"
-    with pytest.raises(nbviz.NbvizError, match="'time'.*not 'tim'"):
+    with pytest.raises(nbviz.NbvizError, match=r"'time'.*not 'tim'"):
         nbviz.show(program, color_by="tim")
 
 
@@ -87,8 +87,8 @@ def test_no_thumbnail_loses_a_nan_or_a_lone_value(shape, place):
 
 
 def test_a_thumbnail_has_the_values_where_they_are():
-    x = np.zeros((80, 160), np.float32)
-    x[:40, 80:], x[70:, :10] = 1, -1
+    x = np.zeros((32, 64), np.float32)
+    x[:16, 32:], x[28:, :4] = 1, -1
     expected = np.full((ROWS, COLUMNS), colors.ZERO)
     expected[:4, 8:], expected[7, 0] = 2 * colors.ZERO, 0
     assert (thumbnail_of(x) == expected).all()

@@ -39,7 +39,7 @@ def _of_program(scene: Scene) -> list[Listing]:
         Table(map(_row, listed), title=title, note=f"{len(listed):,}")
         for title, listed in ends.items()
     ]
-    tables += _weights(program.parameters), _op_counts(program.ops)
+    tables += [_weights(program.parameters), *[_op_counts(program.ops)] * scene.has_flow]
     return [Listing(_with_nan(program.ops), is_finding=True), *map(Listing, tables)]
 
 
@@ -98,6 +98,8 @@ def _of_diff(diff: Diff) -> list[Listing]:
     ]
     links = [op.id for op in diff.changes]
     tables = [
+        *[diff.errors()] * any(pair.relative for pair in diff.pairs),
+        diff.movements(),
         Table(ends, title="Inputs and outputs"),
         Table(rows, title="Changes", note=plural(len(rows), "op"), links=links),
     ]

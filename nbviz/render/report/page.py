@@ -147,6 +147,10 @@ class _Drawer:
         html = _macros().graph(
             anchor, subtitle(scene), [*banners(scene), *findings(scene)], tables, element
         )
+        if self._values and scene.diff is None and not scene.has_flow:
+            stored = scene.program.global_block().vars.values()
+            rows = {var.name: var.summary or var.absent for var in stored}
+            html += _macros().tensors(Markup(tensor(rows)._repr_html_()))
         return _Part(scene.title, html)
 
 

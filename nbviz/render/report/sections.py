@@ -104,6 +104,9 @@ def _lists_files(entries: Mapping[object, object]) -> bool:
 
 
 def _names_file(item: object) -> bool:
+    """A word stays text, though a folder may have that name."""
+    if isinstance(item, str) and "/" in item and os.path.isdir(os.path.expanduser(item)):
+        return True
     return _ends_as_file(item) and os.path.isfile(os.path.expanduser(str(item)))
 
 
