@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 
 import nbviz
@@ -48,6 +50,18 @@ def only(model, x, kind, **options):
 @pytest.mark.parametrize("depth", [1, 12])
 def test_a_healthy_stack_has_none(x, depth, rows):
     assert found(stack(depth), x[:rows], loss=torch.sum) == []
+
+
+@given(
+    st.integers(0, 1000),
+    st.integers(1, 40),
+    st.sampled_from([1, 3, 20]),
+    st.sampled_from([torch.randn, torch.ones, torch.zeros]),
+)
+def test_a_new_network_has_no_dead_units(seed, width, rows, make):
+    torch.manual_seed(seed)
+    model = nn.Sequential(nn.Linear(5, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+    assert found(model, make(rows, 5), loss=torch.sum) == []
 
 
 def test_an_overflow_that_makes_nan_is_one_finding(x):

@@ -164,7 +164,7 @@ def test_jax():
     inputs = jnp.asarray(TABLE.numpy()), jnp.asarray(IDS.numpy())
     program = nbviz.trace(model, inputs, tokenizer=TOKENIZER)
     assert [var.labels for var in program.fetches] == [{1: TOKENS}, {2: TOKENS, 3: TOKENS}]
-    assert program.feeds[1].summary.info.note == "As text: “w7 w3 w21 w30”"
+    assert program.feeds[1].summary.info.note == "As text: “w7 w3 w21 w30”."
     np.testing.assert_allclose(probabilities(program, "").read(), model(*inputs)[1], atol=1e-6)
 
 

@@ -19,9 +19,11 @@ _RECTIFIERS = frozenset(
     {"relu", "relu6", "clamp", "clampmin", "clip", "hardtanh", "max", "maximum"}
 )
 LEAST_SHARE = 0.25
-MARGIN = 3
-"""A dead unit's highest input is this many times its own spread below zero."""
-_FEWEST_UNITS, _FEWEST_SAMPLES = 4, 8
+MARGIN = 2
+"""A dead unit's highest input is below zero by this many times its own spread, and this many
+times the layer's highest. The second holds where the samples are few or all alike."""
+_MANY, _FAR_BELOW = 32, -3
+"""Fewer units than this may all be negative by chance, so they must also be this far below zero."""
 
 
 def dead_units(graph: Graph) -> Iterator[Finding]:
@@ -49,17 +51,16 @@ def _check(graph: Graph, op: Op) -> Finding | None:
         return None
     axis = channel_axis(source.producer, source) if source.producer else None
     units = 0 if axis is None else int(before.shape[axis] or 0)
-    if axis is None or units < _FEWEST_UNITS:
+    if axis is None or not units:
         return None
     samples = after.count // units
-    if after.zeros == after.count:
+    if after.zeros == after.count and (units >= _MANY or (before.max or 0) < _FAR_BELOW):
         dead, highest = units, float(before.max or 0)
-    elif source.read is not None:
+    elif source.read is not None and after.max:
         inputs = np.moveaxis(values_of(source), axis, 0).reshape(units, -1)
         tops = inputs.max(1)
-        # Of few samples, a unit's own spread is not known. That of the living units stands in.
-        spread = np.ptp(inputs, 1) if samples >= _FEWEST_SAMPLES else tops.max()
-        is_dead = tops < -MARGIN * np.maximum(spread, 0.1 * tops.max())
+        gap = MARGIN * np.maximum(np.ptp(inputs, axis=1), tops.max())
+        is_dead = tops < (-gap if units >= _MANY else np.minimum(-gap, _FAR_BELOW))
         dead, highest = int(is_dead.sum()), float(tops[is_dead].max(initial=-np.inf))
     else:
         return None

@@ -21,7 +21,7 @@ def describe_ids(run: Run, var: Var, numbers: np.ndarray, vocabulary: Vocabulary
         rows = np.atleast_2d(numbers.squeeze())
         texts = (vocabulary.text(row.ravel().tolist()) for row in rows[:_MOST_ROWS])
         quoted = ", ".join(f"“{shortened(text, _LONGEST_TEXT)}”" for text in texts)
-        summary.info.note = f"As text: {quoted}{', …' if len(rows) > _MOST_ROWS else ''}"
+        summary.info.note = f"As text: {quoted}{', …' if len(rows) > _MOST_ROWS else ''}."
 
 
 def describe_logits(logits: set[Var], tracks: Tracks, vocabulary: Vocabulary) -> None:
@@ -56,4 +56,4 @@ def _top_tokens(var: Var, vocabulary: Vocabulary) -> str:
     listed = ", ".join(f"“{vocabulary.label(int(id))}” {shares[id]:.1%}" for id in top)
     tokens = [labels[index[axis]] for axis, labels in var.labels.items() if axis < len(index)]
     place = f" at [{', '.join(map(str, index))}]" if index else ""
-    return f"Top tokens{place}{f' (“{tokens[-1]}”)' if tokens else ''}: {listed}"
+    return f"Top tokens{place}{f' (“{tokens[-1]}”)' if tokens else ''}: {listed}."

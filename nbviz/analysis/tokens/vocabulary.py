@@ -43,7 +43,7 @@ class Vocabulary(Sequence[str]):
         if not 0 <= id < self.known:
             return f"#{id}"
         text = self.text([id])
-        return text.strip() or (repr(text) if text else f"#{id}")
+        return text.strip() or repr(text)[1:-1].replace(" ", "␣") or f"#{id}"
 
     def text(self, ids: list[int]) -> str:
         known = [id for id in ids if 0 <= id < self.known]
