@@ -5,7 +5,17 @@ import importlib
 import tempfile
 from pathlib import Path
 
-PARTS = ("files", "downloads", "tracing", "tensors", "scale", "interaction", "features", "watching")
+PARTS = (
+    "files",
+    "downloads",
+    "tracing",
+    "tensors",
+    "scale",
+    "interaction",
+    "diff",
+    "features",
+    "watching",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))

@@ -63,6 +63,7 @@ class Dialect:
         findings: Attributes that an op has or lacks because of its values.
         shared_origin: Gives the part of a `Var`'s `origin` that `values=False` keeps.
         has_paddle_text: Whether the Text view shows `to_string`, and not one op a line.
+        repeats_containers: Whether the scope of `layer.0` is `("layer", "layer.0")`.
 
     Example:
         >>> dialect = nbviz.Dialect(kinds={"linear": "dense"}, attributes={"discrete": "units"})
@@ -80,6 +81,7 @@ class Dialect:
     findings: Container[str] = ()
     shared_origin: Callable[[Any], Any] | None = None
     has_paddle_text: bool = False
+    repeats_containers: bool = False
 
     @cached_property
     def kind_of(self) -> dict[str, Kind]:

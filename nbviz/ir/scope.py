@@ -60,6 +60,17 @@ def dotted_scopes(program: Program) -> dict[Op, str]:
     return dict(_named(program.global_block(), ()))
 
 
+def module_path(op: Op, scope: tuple[str, ...]) -> tuple[str, ...]:
+    """A scope of this op as the model's own code spells it, with no container named twice."""
+    if op.dialect is None or not op.dialect.repeats_containers:
+        return scope
+    path = list(scope)
+    for at in range(1, len(scope)):
+        index = scope[at].removeprefix(f"{scope[at - 1]}.")
+        path[at] = index if index[:1].isdigit() else scope[at]
+    return tuple(path)
+
+
 def scope_names(program: Program) -> list[str]:
     parts = (name.split(".") for name in dict.fromkeys(dotted_scopes(program).values()) if name)
     return [*dict.fromkeys(".".join(p[: end + 1]) for p in parts for end in range(len(p)))]
@@ -94,7 +105,7 @@ def _named(block: Block, outer: tuple[str, ...]) -> Iterator[tuple[Op, str]]:
     for op in block.ops:
         for body in op.blocks:
             yield from _named(body, (*outer, *op.scope))
-        yield op, ".".join((*outer, *op.scope))
+        yield op, ".".join(module_path(op, (*outer, *op.scope)))
 
 
 def _outputs(program: Program, all_ops: list[Op], inside: set[Op]) -> list[Var]:

@@ -15,6 +15,7 @@ from nbviz.analysis.diff.tolerance import DEFAULT_RTOL, Tolerance, rounding
 from nbviz.analysis.diff.value_pairing import Link
 from nbviz.analysis.kinds import op_kind
 from nbviz.ir import Op, Var
+from nbviz.ir.scope import module_path
 
 _GRADUAL = 4
 """A layer with no fault may multiply the error that it inherits by this much."""
@@ -82,7 +83,8 @@ def _located(
     before, after, matching = pairs.before, pairs.after, pairs.matching
     working = [op for op in stretch if op_kind(op) != "shape"] or stretch
     first, last = (_outermost(before, op) for op in (working[0], working[-1]))
-    scope = ".".join(commonprefix([before.scopes[op] for op in working]))  # noqa: RUF071 (tuples)
+    shared = commonprefix([before.scopes[op] for op in working])  # noqa: RUF071 (of tuples)
+    scope = ".".join(module_path(last, tuple(shared)))
     place = f"at {before.label(last)}"
     if first is not last:
         place = f"between {before.label(first)} and {before.label(last)}"

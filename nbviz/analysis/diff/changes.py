@@ -11,6 +11,7 @@ from nbviz.analysis.diff.fingerprints import holds, is_stored, settings
 from nbviz.analysis.diff.matching import Matching
 from nbviz.analysis.diff.values import Verdict, compare_stored
 from nbviz.ir import Dim, Op, Var
+from nbviz.ir.scope import module_path
 from nbviz.runs.redaction import LEFT_OUT, Redacted
 from nbviz.tensors import format_shape
 
@@ -19,7 +20,7 @@ NOTHING = "none"
 
 def label(op: Op) -> str:
     """`linear in h.0.mlp`, or the op's id where it has no scope."""
-    return f"{op.type} in {'.'.join(op.scope)}" if op.scope else op.id
+    return f"{op.type} in {'.'.join(module_path(op, op.scope))}" if op.scope else op.id
 
 
 def named_operands(slots: dict[str, list[Var]]) -> dict[str, Var]:
@@ -179,7 +180,7 @@ def _source(var: Var | None) -> str:
         return var.name
     maker, outputs = var.producer, var.producer.output_vars
     result = f"result {outputs.index(var)} of " if len(outputs) > 1 else ""
-    scope = f" in {'.'.join(maker.scope)}" if maker.scope else ""
+    scope = f" in {'.'.join(module_path(maker, maker.scope))}" if maker.scope else ""
     return result + maker.id + scope
 
 

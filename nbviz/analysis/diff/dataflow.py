@@ -9,6 +9,7 @@ from nbviz.analysis.diff.arrays import long_axes, real, recorded_sketch
 from nbviz.analysis.diff.fingerprints import all_reads, computations, is_stored
 from nbviz.analysis.kinds import op_kind
 from nbviz.ir import Block, Op, Program, Var
+from nbviz.ir.scope import module_path
 
 _MOST_DIMENSIONS = 8
 _SMALLEST_TABLE = 8
@@ -58,7 +59,7 @@ class Dataflow:
         self.results = [var for var in self.sources if var.producer and is_recorded(var)]
 
     def scope(self, op: Op | None) -> str:
-        return ".".join(self.scopes.get(op, ())) if op else ""
+        return ".".join(module_path(op, self.scopes.get(op, ()))) if op else ""
 
     def label(self, op: Op) -> str:
         return f"{op.type} in {self.scope(op)}" if self.scope(op) else op.id

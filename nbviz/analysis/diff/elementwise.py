@@ -47,7 +47,7 @@ def by_elements(
                     most = excess[at]
                     worst = f"{became(old.item(at), new.item(at))} at {_index(box, at)}"
         if limits is None and largest:
-            where = place(before.shape, list(squares.values())) or where
+            where = place(before.shape, list(squares.values())) or f"all over, most at {where}"
     text = None
     if count and limits:
         size, worst = math.prod(before.shape), worst.removesuffix(" at []")

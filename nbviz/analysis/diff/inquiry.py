@@ -51,6 +51,12 @@ class Inquiry:
         first = runs.divergence
         self.notes.append(f"{first.where if first else runs.agreement}. {runs.method}")
         self.headline = first.message if first else self.notes[-1]
+        used = {var for op in first.stretch for var in self._before.weights[op]} if first else ()
+        if cause := next((pair for pair in weights.moved if pair.before in used), None):
+            self.headline += f" {cause.name} moved by {percent(cause.relative)}"
+            self.headline += f", mostly at {cause.where}." if _rows(cause) else "."
+        elif weights.moved and not first:
+            self.headline += f" {_moved_most(tables.by_layer(weights.moved)[0])}"
         self._mark_results(runs.pairs)
         if first:
             self._mark_divergence(first)
@@ -95,5 +101,9 @@ class Inquiry:
 
 
 def _moved_most(layer: Pair) -> str:
-    where = f", mostly {layer.name}{layer.where}" if layer.where else ""
+    where = f", mostly in {layer.name}{_rows(layer)}" if _rows(layer) else ""
     return f"The weights of {layer.scope} moved most: by {percent(layer.relative)}{where}."
+
+
+def _rows(weight: Pair) -> str:
+    return weight.where if weight.where.startswith("[") else ""

@@ -42,7 +42,8 @@ class Runs:
         self.layer_outputs = len(pairs.layers)
         self.compared = len(pairs.layers.intersection(comparison.links))
         self.coverage = self.compared / self.layer_outputs if self.layer_outputs else 0.0
-        self.lost_outputs = [v for v in pairs.before.program.fetches if v not in comparison.links]
+        outputs = (var for var in pairs.before.program.fetches if var.role == "value")
+        self.lost_outputs = [var for var in outputs if var not in comparison.links]
         self.method = self._method()
         self.divergence = find_divergence(comparison, self._pair, self.method)
 

@@ -30,7 +30,7 @@ def error_table(pairs: list[Pair], note: str) -> Table:
 
 def weight_table(weights: list[Pair]) -> Table:
     rows = [_row(pair, weight=pair.name, where=pair.where) for pair in weights]
-    columns = [Column("weight"), _MOVED, *_REST, Column("where", "mostly at")]
+    columns = [Column("weight"), _MOVED, *_REST, Column("where")]
     return Table(rows, columns, title="Weights that moved", sort="relative", links=_links(weights))
 
 

@@ -12,6 +12,7 @@ from nbviz.analysis.diff.fingerprints import computations, in_run_order
 from nbviz.analysis.diff.scopes import Path, common_scope
 from nbviz.analysis.diff.structure import Structure
 from nbviz.ir import Block, Op
+from nbviz.ir.scope import module_path
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _NAMED_TYPES = 4
@@ -92,6 +93,6 @@ def _run_text(run: list[Op]) -> str:
         return label(ops[0])
     types = Counter(op.type for op in ops)
     names = [f"{name} ×{n}" if n > 1 else name for name, n in types.most_common(_NAMED_TYPES)]
-    scope = common_scope(run)
+    scope = module_path(run[0], common_scope(run))
     place = f"in {'.'.join(scope)}" if scope else f"from {run[0].id}"
     return f"{len(ops):,} ops {place}: {', '.join(names)}{', …' * (len(types) > len(names))}"

@@ -87,6 +87,7 @@ def _refine(op: Op) -> Kind | None:
 
 
 DIALECT = Dialect(
+    repeats_containers=True,
     kinds=joined(_KINDS, contrib_ops.KINDS),
     costs=joined(_COSTS, contrib_ops.COSTS),
     axes=_AXES,

@@ -113,6 +113,7 @@ def _refine(op: Op) -> Kind | None:
 
 
 DIALECT = Dialect(
+    repeats_containers=True,
     kinds=_KINDS,
     costs=_COSTS,
     axes=_AXES,

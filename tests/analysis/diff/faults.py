@@ -99,6 +99,14 @@ def planted(model, kind, name, seed=0):
             setattr(module, key, value)
 
 
+@torch.no_grad()
+def changes_the_output(model, x, slip, seed):
+    """By more than rounding does. A trained model has dead rows, which do not."""
+    plain = model(x)
+    with planted(model, *slip, seed):
+        return (model(x) - plain).norm() > 1e-5 * plain.norm()
+
+
 def names(found, module):
     """Whether a divergence names the module: itself, or a convolution and its batch norm."""
     scopes = {".".join(op.scope) for op in found.stretch}

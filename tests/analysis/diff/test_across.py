@@ -118,6 +118,15 @@ def convnet():
     return model.eval()
 
 
+def test_an_export_names_its_modules_as_the_model_does(export):
+    model, x = blocks(2), torch.randn(3, 16)
+    broken = copy.deepcopy(model)
+    broken[1][2].bias.data += 1
+    result = nbviz.diff(export(model, x), export(broken, x), x)
+    assert result.first_divergence().scope == result.errors().rows[0]["scope"] == "1.2"
+    assert result.before["1.2"].output is result.first_divergence().before
+
+
 def test_a_folded_batch_norm_is_a_stretch(export):
     model, x = convnet(), torch.randn(2, 3, 12, 12)
     assert_faithful(result := nbviz.diff(model, export(model, x), x))

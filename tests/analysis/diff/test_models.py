@@ -267,3 +267,27 @@ def test_live_weights_of_other_frameworks(paddle):
     weight = jax.numpy.ones((32, 4))
     jaxpr = jax.make_jaxpr(lambda x: x @ weight)(X.numpy())
     assert "live" not in repr(compare(jaxpr, jaxpr))
+
+
+def test_what_statistics_and_short_texts_would_hide(tmp_path):
+    images = torch.randint(0, 256, (2, 3, 224, 224)).float()
+    for axis in (1, 3):
+        traces = (nbviz.trace(torch.neg, x) for x in (images, images.flip(axis)))
+        assert "different inputs" in diff(*traces).warnings[0]
+    x, order = torch.randn(2, 768), list(range(768))
+    picks = [lambda x, index=index: x[:, index] for index in (order, [*order[:-2], 767, 766])]
+    assert compare(*picks, x).changed
+    pages = (
+        nbviz.report(compare(picks[0], pick, x), tmp_path / "a.html", values=False)
+        for pick in picks
+    )
+    assert len({page.read_bytes() for page in pages}) == 1
+
+    def table(rows):
+        torch.manual_seed(0)
+        layer = nn.Embedding(3000, 64)
+        layer.weight.data[[100, 101]] = layer.weight.data[rows]
+        return nbviz.trace(layer, torch.tensor([1, 2]))
+
+    result = diff(table([100, 101]), table([101, 100]))
+    assert result.changed and result.weights[0].where == "[[100, 101], :]"
