@@ -23,7 +23,8 @@ def seconds(rounds, *calls):
 
 
 def card(x):
-    return tensor(x)._repr_html_()
+    """As in a kernel, where a large tensor is hashed too, for its explorer."""
+    return tensor(x)._repr_html_(lambda card: {})
 
 
 def treescope_picture(x):

@@ -17,15 +17,12 @@ from nbviz.errors import NbvizError
 Request = Mapping[str, Any]
 
 _TYPED_ARRAYS = {
-    **{
-        f"{name}{bits}": f"{name.title()}{bits}Array"
-        for name in ("int", "uint")
-        for bits in (8, 16, 32)
-    },
-    "int64": "BigInt64Array",
-    "uint64": "BigUint64Array",
-    "float32": "Float32Array",
-    "float64": "Float64Array",
+    **{f"i{size}": f"Int{8 * size}Array" for size in (1, 2, 4)},
+    **{f"u{size}": f"Uint{8 * size}Array" for size in (1, 2, 4)},
+    "i8": "BigInt64Array",
+    "u8": "BigUint64Array",
+    "f4": "Float32Array",
+    "f8": "Float64Array",
 }
 
 
@@ -38,7 +35,7 @@ def reply_frame(reply: object) -> bytes:
         nonlocal end
         buffers.append(array.tobytes())
         start, end = end, end + array.nbytes
-        return {"$array": (_TYPED_ARRAYS[array.dtype.name], start, end)}
+        return {"$array": (_TYPED_ARRAYS[array.dtype.str[1:]], start, end)}
 
     return b"".join([orjson.dumps({"reply": reply}, set_aside), b"\n", *buffers])
 

@@ -16,6 +16,11 @@ LOOK = """card => [card, ...card.querySelectorAll('*')].map(element => [
     element.tagName, element.getAttribute('src'), element.title, element.open, element.colSpan,
     [...element.style].sort().map(name => `${name}: ${element.style.getPropertyValue(name)}`),
 ])"""
+# What only makes a card interactive.
+UNWRAP = """() => document.querySelectorAll('.nbviz-tensor *').forEach(element => {
+    if (element.matches('script, style')) element.remove();
+    else if (element.tagName.includes('-')) element.replaceWith(...element.childNodes);
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +46,7 @@ def test_cards_are_whole_when_untrusted_in_both_themes(lab, page, cards):
     ]
     nbformat.write(notebook, path)
     page.set_content("".join(cards))
-    page.evaluate(
-        "document.querySelectorAll('[data-tensor], script, style').forEach(e => e.remove())"
-    )
+    page.evaluate(UNWRAP)
     written = [card.evaluate(LOOK) for card in page.locator(".nbviz-tensor").all()]
 
     lab.open(page, "cards.ipynb")

@@ -18,6 +18,8 @@ from playwright.sync_api import expect
 
 from nbviz.example import example_model
 from nbviz.scene.texts import MOST_OPS_WITH_TEXT
+from tests.display.exploring import Explorer
+from tests.display.lab import running_lab
 from tests.display.viewing import read_frame
 from tests.programs import chain
 
@@ -133,6 +135,42 @@ def test_every_kind_of_file_opens(page, folder, browse):
     expect(page.locator(f"{GRAPH} .heading")).to_contain_text("net.json")
     default = "jupyterapp.docRegistry.defaultWidgetFactory('net.json').name"
     assert page.evaluate(default) == "JSON"
+
+
+def test_the_server_answers_the_explorer(page, folder, browse):
+    x = np.random.default_rng(0).standard_normal((3000, 400), dtype=np.float32)
+    np.save(folder / "a.npy", x)
+    np.savez_compressed(folder / "b.npz", first=np.float32(1), second=-x)
+    safetensors.numpy.save_file({"wte": 2 * x}, folder / "c.safetensors")
+    item = browse()
+    for name, array in {"c.safetensors": 2 * x, "b.npz": -x, "a.npy": x}.items():
+        item(name).dblclick()
+        if name == "c.safetensors":
+            search(page, "wte")
+        explorer = Explorer(page.locator(TAB))
+        explorer.button("max")
+        assert array[explorer.check(array)] == array.max()
+        explorer.hover(0.9, 0.1)
+        explorer.check(array)
+        explorer.close()
+    np.save(folder / "a.npy", x[1:])
+    expect(Explorer(page.locator(TAB), "pooled").element).to_contain_text("a.npy has changed")
+
+
+def test_file_types_come_from_the_formats_that_are_installed(
+    page, toy_plugin, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", toy_plugin.environ["PYTHONPATH"])
+    with running_lab(tmp_path, toy_plugin.model.parent) as lab:
+        page.goto(f"{lab.url}lab?token={lab.token}")
+        page.locator(".jp-DirListing-item").get_by_text("model.toy").dblclick(timeout=90_000)
+        expect(page.locator(f"{GRAPH} [data-node]", has_text="bend")).to_be_visible()
+        openers = "name => jupyterapp.docRegistry.preferredWidgetFactories(name).map(f => f.name)"
+        for name in ("a.gguf", "A.PT", "__model__"):
+            assert page.evaluate(openers, name)[0] == "nbviz"
+        for name in ("a.bin", "a.json"):
+            assert page.evaluate(openers, name).index("nbviz") > 0
+        assert "nbviz" not in page.evaluate(openers, "a.txt")
 
 
 def test_a_slow_answer_is_waited_for(page, folder, browse):

@@ -36,22 +36,23 @@ def unzip(data):
     return gzip.decompress(base64.b64decode(data))
 
 
-def read_frame(frame):
-    """Its `reply` or `error`, with arrays as numpy's."""
+def read_frame(frame, as_list=False):
+    """Its `reply` or `error`, with arrays as numpy's or as lists."""
     head, _, body = frame.partition(b"\n")
 
     def revive(value):
         if "$array" not in value:
             return value
         kind, start, stop = value["$array"]
-        return np.frombuffer(body[start:stop], kind.removeprefix("Big")[:-5].lower())
+        array = np.frombuffer(body[start:stop], kind.removeprefix("Big")[:-5].lower())
+        return array.tolist() if as_list else array
 
     return json.loads(head, object_hook=revive)
 
 
 def _answers(packed):
     """`answers` has the replies by the values of the request: `"cards 3"`."""
-    requests, *chunks = (read_frame(unzip(chunk))["reply"] for chunk in packed.split())
+    requests, *chunks = (read_frame(unzip(chunk), True)["reply"] for chunk in packed.split())
     keys = [" ".join(map(str, json.loads(key).values())) for keys in requests for key in keys]
     replies = [reply for chunk in chunks for reply in chunk]
     return {"chunks": chunks, "answers": dict(zip(keys, replies, strict=True))}

@@ -63,19 +63,18 @@ export class FileView extends Widget {
   private host({ html, version }: Page, signal: AbortSignal): void {
     // Unlike innerHTML, this runs the viewer's script.
     const content = document.createRange().createContextualFragment(html);
+    for (const asker of content.querySelectorAll<HTMLElement>("[data-scene], [data-output]"))
+      asker.dataset.widget = this.key;
     const graph = content.querySelector<HTMLElement>("[data-scene]");
-    if (graph) {
-      const view = JSON.parse(graph.dataset.view ?? "");
-      graph.dataset.widget = this.key;
-      graph.style.height = "100%";
-      links().set(this.key, {
-        view: () => view,
-        push: (pushed) => Object.assign(view, pushed),
-        watch: () => {},
-        ask: (request) => this.ask(request, version, signal),
-        alwaysAnswers: true,
-      });
-    }
+    if (graph) graph.style.height = "100%";
+    const view = JSON.parse(graph?.dataset.view ?? "{}");
+    links().set(this.key, {
+      view: () => view,
+      push: (pushed) => Object.assign(view, pushed),
+      watch: () => {},
+      ask: (request) => this.ask(request, version, signal),
+      alwaysAnswers: true,
+    });
     this.node.replaceChildren(content);
   }
 

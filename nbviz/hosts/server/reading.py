@@ -8,24 +8,13 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from jupyter_core.paths import is_hidden
-from markupsafe import Markup
 
 from nbviz.errors import NbvizError
 from nbviz.formats.files.stored import StoredFile, is_refused
-from nbviz.formats.loading import load
 from nbviz.hosts.server.job import Job
+from nbviz.hosts.server.tabs import GraphTab, TensorTab
 from nbviz.protocol import respond
-from nbviz.render.markup import output_html
 from nbviz.render.sources import is_tensor_file
-from nbviz.render.tensor import tensor
-from nbviz.scene import Scene, View
-from nbviz.scene.answers import Answers
-
-# In a notebook, a long table scrolls within its output. Here the tab scrolls.
-_TENSOR_PAGE = Markup(
-    "<style>.nbviz-tensors div{{max-height:none!important}}</style>"
-    '<div class="nbviz-tensors jp-RenderedHTMLCommon" style="padding:16px">{}</div>'
-)
 
 
 def frame_for(job: Job) -> bytes:
@@ -42,26 +31,22 @@ def _reply(job: Job) -> object:
 
 
 def _page(path: Path) -> dict[str, str]:
-    if is_tensor_file(path):
-        StoredFile(path)  # Which refuses a pipe, whose reading would never end.
-        return {"html": str(_TENSOR_PAGE.format(Markup(tensor(path)._repr_html_()))), "version": ""}
     _load.cache_clear()  # Weight files may have changed, or arrived.
-    scene, _, stamps = _load(path)
-    html = output_html(scene, View.first(scene), card_budget=0, page="", height="100%")
-    return {"html": html, "version": _version(stamps)}
+    tab, stamps = _load(path)
+    return {"html": tab.html(), "version": _version(stamps)}
 
 
 def _left_out(job: Job) -> object:
-    _, answers, stamps = _load(job.path)
+    tab, stamps = _load(job.path)
     changed = [path for path, stamp in stamps.items() if _stamp(path) != stamp]
     if changed or _version(stamps) != job.version:
         name = changed[0].name if changed else f"{job.path.name} or a file of its weights"
         raise NbvizError(f"{name} has changed since it was opened; reload it from disk")
-    return answers(job.request)
+    return tab.answer(job.request)
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path) -> tuple[Scene, Answers, dict[Path, str]]:
+def _load(path: Path) -> tuple[GraphTab | TensorTab, dict[Path, str]]:
     """With the state of each file that the reader asked leave to open."""
     stamps: dict[Path, str] = {}
     refuses = is_refused.get()
@@ -74,8 +59,10 @@ def _load(path: Path) -> tuple[Scene, Answers, dict[Path, str]]:
 
     token = is_refused.set(note)
     try:
-        scene = Scene(load(path))
-        return scene, Answers(scene), stamps
+        if not is_tensor_file(path):
+            return GraphTab(path), stamps
+        StoredFile(path)  # Which refuses a pipe, whose reading would never end.
+        return TensorTab(path), stamps
     finally:
         is_refused.reset(token)
 

@@ -13,7 +13,7 @@ from nbviz.formatting import format_number
 from nbviz.tensors.adapters import open_tensor
 from nbviz.tensors.cards.card import card_body, card_header, problems
 from nbviz.tensors.cards.explorer.element import OPENER, Offer, opener
-from nbviz.tensors.cards.explorer.explorable import Explorable, is_explorable
+from nbviz.tensors.cards.explorer.explorable import EXACT_BYTES, Explorable, is_explorable
 from nbviz.tensors.cards.explorer.reading import Reading
 from nbviz.tensors.cards.images import images_html
 from nbviz.tensors.cards.options import Options
@@ -22,11 +22,11 @@ from nbviz.tensors.stats.summary import CELLS, HUGE, Summary, summarize_source, 
 
 MAX_BODY_BYTES = 37_000
 """With their headers, a card and its gradient's are then within 40 KB."""
-_MOST_IN_EXCERPT = 1000
 
 
 class _Card(NamedTuple):
     summary: Summary
+    values: Values | None
     reading: Reading | None
     body: str
 
@@ -62,12 +62,11 @@ def _card(
 ) -> _Card:
     if source is None:
         assert isinstance(x, Summary)
-        return _Card(x, None, card_body(x, options))
+        return _Card(x, None, None, card_body(x, options))
     values, reading = source.values, None
-    if values is not None and source.scattered is None and _is_worth_reading(values):
+    if offer and values is not None and source.scattered is None and _is_worth_reading(values):
         reading = Reading.holding(x, values.shape)
-        if offer is not None:
-            source = replace(source, values=reading.watching(values))
+        source = replace(source, values=reading.watching(values))
     summary = summarize_source(source, exact=options.exact, cells=cells, facets=options.facets)
     picture = None
     if summary.overview is not None:
@@ -75,18 +74,20 @@ def _card(
             reading.layout = summary.overview.layout
         if options.images and values is not None:
             picture = images_html(values, summary)
-    return _Card(summary, reading, card_body(summary, options, picture))
+    return _Card(summary, values, reading, card_body(summary, options, picture))
 
 
 def _is_worth_reading(values: Values) -> bool:
-    """A summary holds all of a small tensor, and reads one copy of a huge broadcast."""
+    """A page holds all of a small tensor, and a summary reads one copy of a huge broadcast."""
     size = math.prod(values.shape)
     is_repeated = size > HUGE and isinstance(values, np.ndarray) and 0 in values.strides
-    return size > _MOST_IN_EXCERPT and not is_repeated
+    return size > EXACT_BYTES // 16 and not is_repeated
 
 
 def _headed(card: _Card, options: Options, heading: str, title: str, offer: Offer | None) -> str:
     explorer = ""
     if is_explorable(card.summary):
-        explorer = opener(Explorable(card.summary, options, title, card.reading), offer)
+        explorer = opener(
+            Explorable(card.summary, options, title, card.reading), offer, card.values
+        )
     return card_header(card.summary, heading, explorer) + card.body

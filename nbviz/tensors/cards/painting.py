@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
     else:
         with np.errstate(all="ignore"):
             cells = _levels(overview)
-            scales = colors.choose_scales(cells, option)
+            scales = scales_of(overview, option)
             if len(scales) == 1:
                 painted = scales[0].paint(cells)
             else:
@@ -82,6 +83,7 @@ def paint(summary: Summary, overview: Overview, option: ScaleOption) -> Painting
     )
 
 
+@lru_cache(maxsize=1)  # A card and its explorer ask in turn.
 def scales_of(overview: Overview, option: ScaleOption) -> list[Scale]:
     with np.errstate(all="ignore"):
         return colors.choose_scales(_levels(overview), option)

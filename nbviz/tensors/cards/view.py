@@ -185,5 +185,9 @@ class ContainerView:
         title = f"{self._title}[{key!r}]" if self._subject.is_fresh else ""
         return view_of(self._subject.then(select), self._options, title)
 
+    def _keys(self) -> list[object]:
+        container = self._subject.get()
+        return list(container if isinstance(container, Mapping) else range(len(container)))
+
     def _read(self) -> Contents:
         return read_contents(self._subject.get(), exact=self._options.exact)

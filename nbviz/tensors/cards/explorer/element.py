@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from nbviz.bundles import Element
 from nbviz.protocol import reply_frame
 from nbviz.tensors.cards.explorer.explorable import Explorable
+from nbviz.tensors.source import Values
 
 Offer = Callable[[Explorable], Mapping[str, str]]
 """Sees to it that Python answers for a card, and gives the `data-*` by which it is asked."""
@@ -15,9 +16,9 @@ Offer = Callable[[Explorable], Mapping[str, str]]
 OPENER = Element("explore", "card")
 
 
-def opener(card: Explorable, offer: Offer | None = None) -> str:
+def opener(card: Explorable, offer: Offer | None = None, values: Values | None = None) -> str:
     """It goes in the card's header. `js/src/explorer/card.ts` describes its attributes."""
-    stored = card.stored()
+    stored = card.stored(values)
     data = {"tensor": b64encode(reply_frame(stored)).decode()}
     if offer and card.reading and "pooled" in stored:
         data |= offer(card)

@@ -16,7 +16,7 @@ from nbviz.tensors.cards.explorer.slices import Cells, Slice, exact_cells
 from nbviz.tensors.cards.options import Options, label_text
 from nbviz.tensors.cards.painting import scales_of
 from nbviz.tensors.errors import TensorError
-from nbviz.tensors.source import Array, Box, Index, Remote, Source
+from nbviz.tensors.source import Array, Box, Index, Remote, Source, Values, read
 from nbviz.tensors.stats.summary import Overview, Summary, summarize_source
 
 EXACT_BYTES = 1 << 17
@@ -64,9 +64,9 @@ class Explorable:
         is_exact = is_at_hand and self._exact_bytes <= EXACT_BYTES
         return self._exact_bytes if is_exact else self._overview.cells.nbytes
 
-    def stored(self) -> dict[str, Any]:
-        """What a page holds."""
-        if self._exact_bytes <= EXACT_BYTES and (array := self._whole()) is not None:
+    def stored(self, values: Values | None = None) -> dict[str, Any]:
+        """What a page holds. `values` are the tensor's, if they are still open."""
+        if self._exact_bytes <= EXACT_BYTES and (array := self._whole(values)) is not None:
             return self._facts() | {"axes": self._first_axes(), "cells": exact_cells(array)}
         overview = self._overview
         cells: Cells = {"values": overview.cells}
@@ -75,10 +75,11 @@ class Explorable:
         if overview.blank is not None:
             cells["blank"] = overview.blank.view(np.uint8)
         sampled = "Only a sample was read. " * self.summary.partial
+        advice = _NOT_KEPT if self.reading is None and values is None else _ADVICE
         pooled = {
             "groups": overview.layout.groups,
             "steps": overview.layout.steps,
-            "advice": sampled + (self._failure or (_ADVICE if self.reading else _NOT_KEPT)),
+            "advice": sampled + (self._failure or advice),
             "isReadable": self.reading is not None,
         }
         axes = (1 if overview.layout.groups[1] else -1, 2)
@@ -99,8 +100,10 @@ class Explorable:
         width = self._overview.cells.itemsize * (1 + (self.summary.dtype == "complex128"))
         return math.prod(self._shape) * (1 if self.summary.kind == "bool" else width)
 
-    def _whole(self) -> Array | None:
+    def _whole(self, values: Values | None) -> Array | None:
         array = whole_array(self.summary)
+        if array is None and values is not None:
+            return read(values, self._overview.layout.whole.box)
         if array is None and self.reading is not None:
             try:
                 return self.reading.gather(self._overview.layout.whole.box)
