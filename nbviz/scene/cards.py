@@ -43,9 +43,9 @@ def explorable(var: Var, *, of_gradient: bool) -> Explorable:
         raise NbvizError(f"{var.name} has no values to explore")
     title = f"{var.name} · gradient" if of_gradient else var.name
     card = Explorable(summary, card_options(var, summary), title)
-    if var.read and not of_gradient and summary.sketch and whole_array(summary) is None:
+    if var.read and not of_gradient and whole_array(summary) is None:
         shape = summary.overview.layout.shape
-        card.reading = Reading(cache(lambda: kept_tensor(var)), shape, summary.sketch.checksum)
+        card.reading = Reading(cache(lambda: kept_tensor(var)), shape, summary)
     return card
 
 

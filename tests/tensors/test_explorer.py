@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import nbviz
 from nbviz.protocol import respond
+from nbviz.scene.cards import explorable
 from nbviz.tensors.cards.explorer.explorable import EXACT_BYTES
 from tests.display.viewing import read_frame
 
@@ -195,3 +196,17 @@ def test_labels_follow_indexing_and_stay_on_one_line():
 def test_labels_that_do_not_fit_are_refused(labels, message):
     with pytest.raises(nbviz.NbvizError, match=message):
         nbviz.tensor(np.eye(2), labels=labels)
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+@pytest.mark.parametrize("is_asked_before", [True, False])
+def test_a_graph_never_gives_a_weight_that_was_trained_since(is_traced, is_asked_before):
+    model, x = torch.nn.Linear(500, 600), torch.ones(1, 500)
+    program = nbviz.trace(model, x) if is_traced else nbviz.load(torch.fx.symbolic_trace(model))
+    weight = program.var("weight")
+    card, corner = explorable(weight, of_gradient=False), ([0, 0], [0, 9, 10, 1], [1, 0, 2, 1])
+    if is_asked_before:
+        values = ask(card, "slice", *corner)["reply"]["cells"]["values"]
+        assert values.tolist() == model.weight[9, :2].tolist()
+    model.weight.data[9, 1] *= 0.999
+    assert "changed" in ask(card, "slice", *corner)["error"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,8 +13,9 @@ from xxhash import xxh3_64
 from nbviz.tensors.adapters import detached, open_tensor
 from nbviz.tensors.errors import TensorError
 from nbviz.tensors.layout import Layout, choose_layout
-from nbviz.tensors.source import Array, Box, Index, Remote, Values, read
+from nbviz.tensors.source import Array, Box, Index, Remote, Source, Values, read
 from nbviz.tensors.stats.sketch import checksum_of
+from nbviz.tensors.stats.summary import Summary, summarize_source
 from nbviz.tensors.stored import StoredArray
 
 CHANGED = "The tensor has changed since this card was drawn; show it again for exact values."
@@ -27,12 +29,12 @@ class Reading:
     """
 
     def __init__(
-        self, get: Callable[[], object], shape: Index, checksum: int | None = None
+        self, get: Callable[[], object], shape: Index, made: Summary | None = None
     ) -> None:
-        """`checksum` is that of a summary which was made earlier, without `watching`."""
+        """`made` is a summary that was made earlier, without `watching`."""
         self.layout: Layout = choose_layout(shape, 1, ())
         """That whose bands were read first."""
-        self._get, self._checksum = get, checksum
+        self._get, self._unverified = get, made
         self._original: Callable[[], object] = _gone
         self._hashes: dict[Index, int] = {}
 
@@ -100,12 +102,23 @@ class Reading:
         values = open_tensor(tensor).values
         if values is None or values.shape != self.layout.shape:
             raise TensorError(CHANGED)
-        if self._checksum is not None and not self.is_stored:
-            if checksum_of(self.watching(values)) != self._checksum:
+        if self._unverified is not None and not self.is_stored:
+            if not self._fits(self._unverified, self.watching(values)):
                 self._hashes.clear()
                 raise TensorError(CHANGED)
-            self._checksum = None
+            self._unverified = None
         return values
+
+    def _fits(self, made: Summary, values: Values) -> bool:
+        """A stored weight's summary has no checksum. Then all else that it says must hold."""
+        if made.sketch is not None:
+            return checksum_of(values) == made.sketch.checksum
+        now = summarize_source(Source(made.info, values, made.form))
+        if now.overview is None or made.overview is None:
+            return False
+        self.layout = now.overview.layout
+        is_alike = now.overview.cells.tobytes() == made.overview.cells.tobytes()
+        return is_alike and replace(now, own_text=made.own_text) == made
 
     def _fetch(self, values: Values, box: Box) -> Array:
         band = read(values, box)
