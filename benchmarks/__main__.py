@@ -12,6 +12,7 @@ PARTS = (
     "tensors",
     "scale",
     "interaction",
+    "explorer",
     "diff",
     "features",
     "watching",
