@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from io import BufferedReader
 from typing import Any
 
 import h5py
@@ -22,6 +20,7 @@ from nbviz.formats.checkpoints.weights import MOST_ELEMENTS, Decoder
 from nbviz.formats.files.archive import MOST_GROWTH, Member
 from nbviz.formats.files.damage import TOO_DEEP
 from nbviz.formats.files.stored import FileError, StoredFile
+from nbviz.formats.keras.heaps import DAMAGED, GuardedStream
 from nbviz.ir import Var
 from nbviz.tensors import StoredArray
 from nbviz.tensors.dtypes import dtype_named
@@ -33,8 +32,6 @@ MOST_UNPACKED = 2**28
 _ATTRIBUTES = re.compile(rb"model_config|keras_version|name|(layer|weight)_names\d*")
 _OWN_FILTERS = {h5z.FILTER_DEFLATE, h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32, h5z.FILTER_LZF}
 """For any other, HDF5 would load a plugin."""
-_DAMAGED = "it is truncated or damaged"
-_HEAP_OBJECT = struct.Struct("<H6xQ")
 
 Source = StoredFile | Member
 
@@ -60,7 +57,7 @@ class Contents:
 def list_contents(source: Source) -> Contents:
     contents, decoder = Contents(), Decoder()
     room = max(MOST_UNPACKED, MOST_GROWTH * source.size)
-    with _opened(source) as file:
+    with _opened(source, reads_text=True) as file:
         found: list[tuple[bytes, int]] = [(b".", h5o.TYPE_GROUP)]
 
         def note(name: bytes, info: Any) -> bool | None:
@@ -106,7 +103,7 @@ def _var(source: Source, dataset: Any, name: bytes, decoder: Decoder) -> Var:
         return var
     var.shape, dtype = dataset.shape, dataset.dtype
     if math.prod(filter(None, var.shape or ())) > MOST_ELEMENTS:
-        raise FileError(_DAMAGED)
+        raise FileError(DAMAGED)
     if dtype == "V2":  # HDF5 has no bfloat16.
         dtype = dtype_named("bfloat16")
     elif dtype.kind not in "biufc" or var.shape is None:
@@ -129,43 +126,17 @@ def _var(source: Source, dataset: Any, name: bytes, decoder: Decoder) -> Var:
 
 
 def _read_whole(source: Source, name: bytes) -> NDArray[Any]:
-    with _opened(source) as file:
+    with _opened(source, reads_text=False) as file:
         return np.asarray(file[name][()])
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def _opened(source: Source, *, reads_text: bool) -> Iterator[Any]:
     with source.open() as stream:
         try:
-            with h5py.File(_Guarded(stream, source.size), "r") as file:
+            with h5py.File(
+                GuardedStream(stream, source.size) if reads_text else stream, "r"
+            ) as file:
                 yield file
         except (KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
-            raise FileError(_DAMAGED) from error  # h5py gives HDF5's errors any of these types.
-
-
-class _Guarded:
-    """A stream that checks each heap of strings, on which HDF5 loops for ever if it is damaged."""
-
-    def __init__(self, stream: BufferedReader, size: int) -> None:
-        self._stream, self._size = stream, size
-        self.read, self.seek, self.tell = stream.read, stream.seek, stream.tell
-
-    def readinto(self, buffer: Any) -> int:
-        start = self.tell()
-        count = self._stream.readinto(buffer)
-        if count >= 16 and (head := bytes(buffer[:16])).startswith(b"GCOL\x01"):
-            self.seek(start)
-            _check_heap(self.read(min(int.from_bytes(head[8:], "little"), self._size)))
-            self.seek(start + count)
-        return count
-
-
-def _check_heap(heap: bytes) -> None:
-    at = step = _HEAP_OBJECT.size
-    while at + _HEAP_OBJECT.size <= len(heap):
-        index, size = _HEAP_OBJECT.unpack_from(heap, at)
-        # Object 0 is the free space, and its size counts its header.
-        step = _HEAP_OBJECT.size + size + -size % 8 if index else size
-        if not 0 < step <= len(heap) - at:
-            raise FileError(_DAMAGED)
-        at += step
+            raise FileError(DAMAGED) from error  # h5py gives HDF5's errors any of these types.

@@ -9,16 +9,16 @@ from nbviz.formats.checkpoints.checkpoint import Checkpoint
 from nbviz.formats.checkpoints.tree import module_tree
 from nbviz.formats.checkpoints.weights import without_values
 from nbviz.formats.files.archive import LARGEST_DOCUMENT, Archive
+from nbviz.formats.files.damage import refusal_of
 from nbviz.formats.files.documents import field, parse_json
 from nbviz.formats.files.stored import FileError, StoredFile
-from nbviz.formats.keras import HDF5_MARK, weights
+from nbviz.formats.keras import CONFIG, FORMAT, HDF5_MARK, METADATA, WEIGHTS, weights
 from nbviz.formats.keras.attributes import policy
 from nbviz.formats.keras.config import read_layer
 from nbviz.formats.keras.graph import build
 from nbviz.formats.keras.hdf5 import Contents, list_contents
 from nbviz.ir import Program, Shareable, Var
 
-_CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 _ONLY_WEIGHTS = Shareable(
     "The file holds only weights, so this is their tree, and not a data flow."
 )
@@ -42,14 +42,14 @@ def read_file(file: StoredFile) -> Program:
 
 def _read_archive(archive: Archive) -> Program:
     # Zipping the folder of a model puts its name before each file.
-    configs = [name for name in archive.sizes if name.rpartition("/")[2] == _CONFIG]
-    folder = min(configs, key=len, default=_CONFIG).removesuffix(_CONFIG)
-    config = parse_json(archive.read(folder + _CONFIG), f"its {_CONFIG}")
-    version, name = "", folder + _WEIGHTS
-    if folder + _METADATA in archive:
-        metadata = parse_json(archive.read(folder + _METADATA), f"its {_METADATA}")
+    configs = [name for name in archive.sizes if name.rpartition("/")[2] == CONFIG]
+    folder = min(configs, key=len, default=CONFIG).removesuffix(CONFIG)
+    config = parse_json(archive.read(folder + CONFIG), f"its {CONFIG}")
+    version, name = "", folder + WEIGHTS
+    if folder + METADATA in archive:
+        metadata = parse_json(archive.read(folder + METADATA), f"its {METADATA}")
         version = field(metadata, "keras_version", str, "")
-    contents: Contents | str = f"it has no {_WEIGHTS}"
+    contents: Contents | str = f"it has no {WEIGHTS}"
     if name in archive:
         contents = list_contents(archive.member(name))
     return _program(archive.file.name, config, contents, version)
@@ -60,8 +60,9 @@ def _read_hdf5(file: StoredFile) -> Program:
     config = None
     if text := contents.text("", "model_config"):
         config = parse_json(text, "its model_config")
-    elif file.path.name == _WEIGHTS and (file.path.parent / _CONFIG).exists():
-        config = _json_of(file.sibling(_CONFIG))
+    elif file.path.name == WEIGHTS and (file.path.parent / CONFIG).exists():
+        beside = file.sibling(CONFIG)
+        config = _json_of(beside) if FORMAT.sniff(beside) else None
     return _program(file.name, config, contents, contents.text("", "keras_version"))
 
 
@@ -69,14 +70,14 @@ def _read_config(file: StoredFile) -> Program:
     """What `model.to_json()` gives, or the config of a model that was saved as a folder."""
     config = _json_of(file)
     contents: Contents | str = "the file holds only the config"
-    if file.path.name == _CONFIG:
+    if file.path.name == CONFIG:
         try:
-            stored = file.sibling(_WEIGHTS)
-            if stored.head.startswith(b"version https://git-lfs"):
-                raise FileError(f"{_WEIGHTS} is a Git LFS pointer; run `git lfs pull`")
+            stored = file.sibling(WEIGHTS)
+            if refusal := refusal_of(stored.head):
+                raise FileError(refusal)
             contents = list_contents(stored)
         except FileError as error:
-            contents = str(error)
+            contents = f"{WEIGHTS} cannot be read: {error}"
     return _program(file.name, config, contents, field(config, "keras_version", str, ""))
 
 
@@ -93,7 +94,8 @@ def _program(name: str, config: Any, contents: Contents | str, version: str) -> 
     if model is None or model.layers is None:
         found = {} if isinstance(contents, str) else weights.by_name(contents)
         if not found:
-            raise NbvizError("it holds no graph of Keras layers, and no Keras weights")
+            cause = f": {contents}" if isinstance(contents, str) else ""
+            raise NbvizError(f"it holds no graph of Keras layers, and no Keras weights{cause}")
         return _tree(found, name, format, _ONLY_WEIGHTS if model is None else _SUBCLASS)
     if not isinstance(contents, str):
         weights.bind(model, contents)

@@ -66,7 +66,8 @@ def _bind_legacy(model: Layer, contents: Contents) -> None:
         for path in dict.fromkeys(contents.names(group, "weight_names")):
             var = contents.datasets.get(f"{group}/{path}")
             var = var or Var(path, role="parameter", absent="it is missing, or in another file")
-            found.append((re.sub(r":\d+$", "", path).split("/"), var))
+            # Transformers spells `layer.0` as `layer_._0`.
+            found.append((re.sub(r":\d+$", "", path).replace("_._", ".").split("/"), var))
         if name in layers:
             _share_out(layers[name], found)
             continue

@@ -53,8 +53,8 @@ def _parse(text: str) -> ModelProto:
             raise NbvizError(TOO_DEEP)
         return parser.parse_model(text)
     if text.lstrip().startswith("{"):
-        return json_format.Parse(text, ModelProto(), ignore_unknown_fields=True)
-    return text_format.Parse(text, ModelProto(), allow_unknown_field=True)
+        return json_format.Parse(text, ModelProto())
+    return text_format.Parse(text, ModelProto())
 
 
 def _cause(error: Exception) -> str:

@@ -60,7 +60,7 @@ def attributes(slot: str, var: Var) -> dict[str, Any]:
                 role="constant",
                 read=numbers.copy,
             )
-        elif numbers.any():
+        elif numbers.size == 1:
             number = numbers.item()
             found[f"{slot}_{name}"] = shortest_float32(number) if name == "scale" else number
     return found

@@ -87,6 +87,16 @@ def test_a_heap_on_which_hdf5_would_loop_is_refused(path):
     assert b"it is truncated or damaged" in ended.stderr
 
 
+def test_no_room_is_made_for_a_string_that_is_longer_than_the_file(path):
+    data = bytearray(path.read_bytes())
+    first_string = data.index(b"GCOL").to_bytes(8, "little") + (1).to_bytes(4, "little")
+    data[data.index(first_string) - 1] = 0x7F
+    path.write_bytes(data)
+    with pytest.raises(nbviz.NbvizError, match="damaged") as caught:
+        nbviz.load(path)
+    assert caught.value.__cause__.__cause__ is None  # HDF5 did not get to fail by itself.
+
+
 @pytest.mark.parametrize("name", ["keras2.h5", "keras2.keras"])
 def test_a_truncated_file_gets_one_line(name, tmp_path):
     data = (CONVERTED / name).read_bytes()

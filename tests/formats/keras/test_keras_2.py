@@ -113,10 +113,20 @@ def test_weights_alone_are_a_tree():
 
 def test_a_config_alone_draws_and_says_that_it_has_no_weights(tmp_path):
     with h5py.File(CONVERTED / "keras2.h5") as file:
-        (tmp_path / "model.json").write_text(file.attrs["model_config"], "utf-8-sig")
+        config = dict(reversed(json.loads(file.attrs["model_config"]).items()))
+    (tmp_path / "model.json").write_text(json.dumps(config), "utf-8-sig")
     program = nbviz.load(tmp_path / "model.json")
     assert len(program.ops) == len(nbviz.load(CONVERTED / "keras2.h5").ops)
     assert program.notes == ["No weights are shown or counted: the file holds only the config."]
+
+
+def test_a_folder_whose_weights_were_not_downloaded_draws(tmp_path):
+    with zipfile.ZipFile(CONVERTED / "keras2.keras") as archive:
+        archive.extractall(tmp_path)
+    check_sample(nbviz.load(tmp_path))
+    (tmp_path / "model.weights.h5").write_text("version https://git-lfs.github.com/spec/v1\n")
+    program = nbviz.load(tmp_path)
+    assert len(program.ops) == 15 and "git lfs pull" in program.notes[0]
 
 
 def test_no_framework_is_imported():
