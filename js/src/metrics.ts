@@ -30,7 +30,7 @@ export function isOnScale({ number }: Reading): boolean {
 }
 
 /** A number that the viewer made itself, such as a tick's. */
-export function amount(number: number, { suffixes, base, factor, least }: Scale): string {
+export function amount(number: number, { suffixes, base, factor, least = 0 }: Scale): string {
   if (number && Math.abs(number) < least) return Number(number.toPrecision(3)).toExponential();
   let [size, power] = [number * factor, 0];
   for (; Math.abs(size) >= base - 0.5 && power + 1 < suffixes.length; power++) size /= base;

@@ -69,7 +69,7 @@ export interface Scale {
   suffixes: string[];
   base: number;
   factor: number;
-  least: number;
+  least?: number;
 }
 
 /** Each part is text, with the id of the op that it links to. */

@@ -17,10 +17,12 @@ from nbviz.runs.metric import Metric
 class Facts:
     """What several metrics are made from."""
 
-    def __init__(self, outline: Outline, removed: Set[Op], *, nan_matters: bool) -> None:
+    def __init__(
+        self, outline: Outline, removed: Set[Op], *, is_traced: bool, nan_matters: bool
+    ) -> None:
         self.removed = removed
         """In a diff, the ops that are drawn but are not of the model that sums count."""
-        self._outline, self._nan_matters = outline, nan_matters
+        self._outline, self._is_traced, self._nan_matters = outline, is_traced, nan_matters
 
     @cached_property
     def costs(self) -> dict[Op, Cost]:
@@ -43,12 +45,13 @@ class Facts:
 
     @cached_property
     def ranges(self) -> dict[Var, Range]:
-        return ranges(self._outline.program, nan_matters=self._nan_matters)
+        program = self._outline.program
+        return ranges(program, nan_matters=self._nan_matters) if self._is_traced else {}
 
     @cached_property
-    def drawn(self) -> list[Var]:
-        """Every result and weight."""
-        leaves = [node for node in self._outline.nodes if not node.children]
+    def traced(self) -> list[Var]:
+        """Every result and weight, if the program was run."""
+        leaves = [node for node in self._outline.nodes if self._is_traced and not node.children]
         return [var for leaf in leaves for var in (*leaf.writes, *(var for _, var in leaf.rows))]
 
 
@@ -72,7 +75,7 @@ def _zeros(facts: Facts) -> Metric:
 
 def _gradient(facts: Facts) -> Metric:
     numbers = {}
-    for var in facts.drawn:
+    for var in facts.traced:
         if (summary := var.grad_summary) is None:
             continue
         if summary.nan or summary.posinf or summary.neginf:

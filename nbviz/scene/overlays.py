@@ -13,6 +13,7 @@ from nbviz.errors import NbvizError
 from nbviz.formatting import format_number
 from nbviz.outline.nodes import Node
 from nbviz.runs.metric import Metric
+from nbviz.scene.combining import box_numbers, boxes_around
 from nbviz.scene.look import OVERLAY_COLOURS
 from nbviz.scene.own_numbers import Combine, combiner, place_numbers
 from nbviz.scene.scene import Scene
@@ -123,35 +124,12 @@ def unknown_colouring(color_by: object, metrics: Iterable[str]) -> NbvizError:
 
 
 def _of_metric(scene: Scene, metric: Metric) -> Overlay:
-    combine, how = combiner(metric.combine)
-    held: dict[Node, dict[object, float]] = {}
-    incomplete: set[Node] = set()
-    for key, number in metric.numbers.items():
-        for node in scene.nodes_by_key.get(key, ()):
-            if number is None:
-                incomplete.add(node)
-            else:
-                held.setdefault(node, {})[key] = float(number)
-    for group in reversed(scene.groups.values()) if held else ():
-        inside: dict[object, float] = {}
-        for member in (*group.children, group):
-            if member in held:
-                inside |= held[member]
-        if inside:
-            held[group] = inside
-        if not incomplete.isdisjoint(group.children):
-            incomplete.add(group)
-    held.pop(scene.root, None)
-    if metric.combine != "last" and any(number != number for number in metric.numbers.values()):
-        combine = _minding_nan(combine)
-    numbers = {node: combine([*inside.values()]) for node, inside in held.items()}
-    bounded = {node for key in metric.lower_bounds for node in scene.nodes_by_key.get(key, ())}
-    hiding = (node for node, inside in held.items() if numbers[node] and 0 in inside.values())
-    return Overlay(metric, how, numbers, incomplete | bounded, set(hiding if metric.zero else ()))
-
-
-def _minding_nan(combine: Combine) -> Combine:
-    return lambda numbers: math.nan if any(map(math.isnan, numbers)) else combine(numbers)
+    numbers, given = box_numbers(scene, metric), metric.numbers.items()
+    partial = boxes_around(scene, (key for key, number in given if number is None))
+    partial.update(node for key in metric.lower_bounds for node in scene.nodes_by_key.get(key, ()))
+    with_zero = boxes_around(scene, (key for key, n in given if n == 0) if metric.zero else ())
+    zeros = {node for node in with_zero if numbers[node]}
+    return Overlay(metric, combiner(metric.combine)[1], numbers, partial, zeros)
 
 
 def _custom(scene: Scene, given: Mapping[Any, float], how: object) -> Overlay:

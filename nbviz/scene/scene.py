@@ -40,6 +40,8 @@ class Scene:
         self.pairs = [] if diff is None else [p for p in (*diff.pairs, *diff.weights) if p.drawn]
         self.changes = {} if diff is None else _without_pairs(diff.changes, self.pairs)
         self.title = _title(source) if title is None else str(title)
+        runs = [program.run] if diff is None else [diff.before.run, diff.after.run]
+        self.is_traced = any(run is not None for run in runs)
         self.has_flow = any(op.outputs for op in program.ops) or not program.parameters
         """A checkpoint has none: its ops are modules that hold weights."""
         # Across frameworks one program is drawn as it is, and an op without a change may differ.
@@ -49,7 +51,9 @@ class Scene:
         self.wires = wire(outline.nodes)
         self.nan = find_nan(program)
         removed = {op for op, change in merged_changes.items() if change.status == "removed"}
-        self._facts = Facts(outline, removed, nan_matters=self.nan is not None)
+        self._facts = Facts(
+            outline, removed, is_traced=self.is_traced, nan_matters=self.nan is not None
+        )
         self.totals = count_totals(outline, self._facts.costs, self.changes, removed)
         maker = BoxMaker(program, outline.nodes, has_flow=self.has_flow)
         self.boxes = {node: maker.box(node, self.totals[node]) for node in outline.nodes}
@@ -82,7 +86,7 @@ class Scene:
         """The box of each op id and result, and those that read each weight."""
         found: dict[object, list[Node]] = {op.id: [at] for op, at in self.outline.node_of.items()}
         for node in self.outline.nodes:
-            if not node.children:
+            if self.is_traced and not node.children:
                 for var in node.writes:
                     found[var] = [node]
             for _, var in node.rows:

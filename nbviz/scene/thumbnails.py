@@ -23,7 +23,7 @@ SATURATED = 0.05
 
 def thumbnails(scene: Scene) -> tuple[list[int | None], Json | None]:
     """The position of each node's thumbnail, and their colours."""
-    shown = _outputs(scene)
+    shown = _outputs(scene) if scene.is_traced else {}
     # The outputs of groups are seen first.
     by_size = sorted(shown, key=lambda node: not node.children)
     alike: dict[tuple[int, ...], dict[Var, Array]] = defaultdict(dict)
