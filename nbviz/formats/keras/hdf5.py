@@ -20,7 +20,7 @@ from nbviz.formats.checkpoints.weights import MOST_ELEMENTS, Decoder
 from nbviz.formats.files.archive import MOST_GROWTH, Member
 from nbviz.formats.files.damage import TOO_DEEP
 from nbviz.formats.files.stored import FileError, StoredFile
-from nbviz.formats.keras.heaps import DAMAGED, GuardedStream
+from nbviz.formats.keras.heaps import ATTRIBUTE_NAMES, DAMAGED, GuardedStream
 from nbviz.ir import Var
 from nbviz.tensors import StoredArray
 from nbviz.tensors.dtypes import dtype_named
@@ -29,7 +29,7 @@ MAX_DEPTH = 128
 MOST_UNPACKED = 2**28
 """Datasets may unpack to this many bytes, or to `MOST_GROWTH` times the file."""
 
-_ATTRIBUTES = re.compile(rb"model_config|keras_version|name|(layer|weight)_names\d*")
+_ATTRIBUTES = re.compile(ATTRIBUTE_NAMES)
 _OWN_FILTERS = {h5z.FILTER_DEFLATE, h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32, h5z.FILTER_LZF}
 """For any other, HDF5 would load a plugin."""
 

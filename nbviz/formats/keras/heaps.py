@@ -5,15 +5,23 @@ from __future__ import annotations
 import re
 import struct
 from io import BufferedReader
+from itertools import accumulate
 from typing import Any
 
 from nbviz.formats.files.stored import FileError
 
 DAMAGED = "it is truncated or damaged"
+ATTRIBUTE_NAMES = rb"model_config|keras_version|name|(?:layer|weight)_names\d*"
+"""Those that are read."""
 _MARK = b"GCOL\x01"
 _OBJECT = struct.Struct("<H6xQ")
-_LONG_STRING = re.compile(rb"(?=(...[\4-\xff])(.{5}\0\0\0)(?!\0\0)..\0\0)", re.DOTALL)
-"""A length of 64 MiB or more, the address of a heap, and a number in that heap."""
+_OVERLAP = 32
+"""A header may be read in two parts, with an attribute's name across them."""
+_ATTRIBUTE = re.compile(
+    rb"([\x01-\x03])\0(.\0.\0.\0)[\0\x01]?(?=(?:%b)\0)" % ATTRIBUTE_NAMES, re.DOTALL
+)
+"""Its version, and the sizes of its name, type and shape. These follow, and then its data."""
+_VARIABLE_LENGTH = 9
 
 
 class GuardedStream:
@@ -30,8 +38,9 @@ class GuardedStream:
         if head.startswith(_MARK):
             _check_heap(self._at(start, int.from_bytes(head[8:], "little")))
         else:
-            before = min(start, _OBJECT.size)  # A header may be read in two parts.
-            self._check_lengths(self._at(start - before, before + count))
+            begin = max(start - _OVERLAP, 0)
+            for found in _ATTRIBUTE.finditer(self._at(begin, start + count - begin)):
+                self._check_attribute(begin + found.end(), found[1][0], found[2])
         self.seek(start + count)
         return count
 
@@ -39,10 +48,18 @@ class GuardedStream:
         self.seek(offset)
         return self.read(min(length, self._size))
 
-    def _check_lengths(self, data: bytes) -> None:
-        for found in _LONG_STRING.findall(data):
-            length, address = (int.from_bytes(part, "little") for part in found)
-            if 0 < address < self._size < length and self._at(address, len(_MARK)) == _MARK:
+    def _check_attribute(self, start: int, version: int, sizes: bytes) -> None:
+        """Each of its strings is a length and a place in a heap. HDF5 first makes room for it."""
+        padded = (n + -n % 8 if version == 1 else n for n in struct.unpack("<3H", sizes))
+        _, type_at, shape_at, data_at = accumulate(padded, initial=start)
+        kind, shape = self._at(type_at, 1), self._at(shape_at, 16).ljust(16, b"\0")
+        if kind and kind[0] % 16 == _VARIABLE_LENGTH:
+            first_size = shape[8:] if shape[0] == 1 else shape[4:12]
+            count = int.from_bytes(first_size, "little") if shape[1] else 1
+            is_null = shape[0] == 2 and shape[3] == 2
+            data = b"" if is_null else self._at(data_at, 16 * count)
+            lengths = (data[at : at + 4] for at in range(0, len(data), 16))
+            if any(int.from_bytes(length, "little") > self._size for length in lengths):
                 raise FileError(DAMAGED)
 
 

@@ -87,10 +87,17 @@ def test_a_heap_on_which_hdf5_would_loop_is_refused(path):
     assert b"it is truncated or damaged" in ended.stderr
 
 
-def test_no_room_is_made_for_a_string_that_is_longer_than_the_file(path):
+@pytest.mark.parametrize("layout", ["earliest", "latest"])
+@pytest.mark.parametrize("text", ["x" * 777, ["first", "x" * 777]], ids=["one", "several"])
+def test_no_room_is_made_for_a_string_that_is_longer_than_the_file(layout, text, path):
+    with h5py.File(path, "w", libver=layout) as file:
+        file.attrs["layer_names"] = text
+    with pytest.raises(nbviz.NbvizError, match="no Keras weights"):
+        nbviz.load(path)
     data = bytearray(path.read_bytes())
-    first_string = data.index(b"GCOL").to_bytes(8, "little") + (1).to_bytes(4, "little")
-    data[data.index(first_string) - 1] = 0x7F
+    data[
+        data.index((777).to_bytes(4, "little") + data.index(b"GCOL").to_bytes(8, "little")) + 3
+    ] = 127
     path.write_bytes(data)
     with pytest.raises(nbviz.NbvizError, match="damaged") as caught:
         nbviz.load(path)
