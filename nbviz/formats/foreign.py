@@ -15,10 +15,9 @@ _FIRST_MESSAGE = rb"\x12" + _LENGTH + rb"\n" + _LENGTH
 
 def _named(name: str, mark: bytes, way: str, **names: Any) -> Format:
     """`name` has its article. A file is known by the `mark` at its start."""
-    start = re.compile(mark, re.DOTALL)
 
     def sniff(file: StoredFile) -> bool:
-        return bool(start.match(file.head))
+        return bool(re.match(mark, file.head, re.DOTALL))
 
     refusal = f"it is {name}, which nbviz does not read; {way}"
     return Format(name, sniff, refusal=refusal, **names)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from nbviz.deferred import deferred
 from nbviz.errors import NbvizError
-from nbviz.formats.checkpoints.checkpoint import Checkpoint
-from nbviz.formats.checkpoints.tree import module_tree
-from nbviz.formats.checkpoints.weights import without_values
 from nbviz.formats.files.archive import LARGEST_DOCUMENT, Archive
 from nbviz.formats.files.damage import refusal_of
 from nbviz.formats.files.documents import field, parse_json
@@ -17,8 +16,9 @@ from nbviz.formats.keras.attributes import policy
 from nbviz.formats.keras.config import read_layer
 from nbviz.formats.keras.graph import build
 from nbviz.formats.keras.hdf5 import Contents, list_contents
-from nbviz.ir import Program, Shareable, Var
+from nbviz.ir import Program, Shareable
 
+_tree_of: Callable[..., Program] = deferred("nbviz.formats.keras.tree:tree_of")
 _ONLY_WEIGHTS = Shareable(
     "The file holds only weights, so this is their tree, and not a data flow."
 )
@@ -96,7 +96,7 @@ def _program(name: str, config: Any, contents: Contents | str, version: str) -> 
         if not found:
             cause = f": {contents}" if isinstance(contents, str) else ""
             raise NbvizError(f"it holds no graph of Keras layers, and no Keras weights{cause}")
-        return _tree(found, name, format, _ONLY_WEIGHTS if model is None else _SUBCLASS)
+        return _tree_of(found, name, format, _ONLY_WEIGHTS if model is None else _SUBCLASS)
     if not isinstance(contents, str):
         weights.bind(model, contents)
     program = build(model, name, format)
@@ -108,15 +108,3 @@ def _program(name: str, config: Any, contents: Contents | str, version: str) -> 
     ):
         program.notes.append(_PACKED)
     return program
-
-
-def _tree(found: dict[str, Var], name: str, format: str, note: str) -> Program:
-    content = {
-        path: var.stored or without_values(str(var.absent), var.dtype or "", _sizes(var))
-        for path, var in found.items()
-    }
-    return module_tree(Checkpoint(format, content, notes=[note]), name)
-
-
-def _sizes(var: Var) -> tuple[int, ...]:
-    return tuple(size for size in var.shape or () if isinstance(size, int))

@@ -154,12 +154,15 @@ def _calls(operator: Operator) -> Iterator[tuple[str, int]]:
 
 
 def _scales(op: Op) -> dict[str, Any]:
-    """Each quantised value's are told once: by the op that writes it, or else that reads it."""
+    """Each quantised value's are told once: by the op that writes it, or else that reads it.
+
+    Those of a bias follow from the others.
+    """
     found: dict[str, Any] = {}
     for slots in (op.inputs, op.outputs):
         for slot, members in slots.items():
             for position, var in enumerate(members):
-                if var.producer is None:
+                if var.producer is None and slot != "bias":
                     label = f"{slot}_{position}" if len(members) > 1 else slot
                     found |= quantization.attributes(label, var)
     return found

@@ -10,54 +10,45 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import tflite
 from flatbuffers import flexbuffers
 
 from nbviz.formats.files.conventions import shortest_float32
+from nbviz.formats.tflite.generated import generated, names_of, read_as
 
 Spend = Callable[[int], None]
 """Is told of each length that is read, and refuses a file that repeats itself without end."""
 
 _LONGEST_LIST = 64
 _NOT_A_FIELD = re.compile(r"_|Init$|GetRootAs|.*(HasIdentifier|Length|IsNone|AsNumpy)$")
-
-
-def names_of(enum: type) -> dict[int, str]:
-    return {number: name for name, number in vars(enum).items() if name[0] != "_"}
-
-
-DTYPES = {number: name.lower() for number, name in names_of(tflite.TensorType).items()} | {
+DTYPES = {number: name.lower() for number, name in names_of("TensorType").items()} | {
     19: "int2",
     20: "uint4",
     21: "float8_e4m3fn",
     22: "float8_e5m2",
 }
-_UNIONS = {"BuiltinOptions": names_of(tflite.BuiltinOptions)}
-_UNIONS["BuiltinOptions2"] = names_of(tflite.BuiltinOptions2)
 _TYPE_FIELDS = """idx_out_type in_data_type key_dtype out_data_type out_type output_type
     quantized_bias_type value_dtype"""
-_ENUMS = dict.fromkeys(_TYPE_FIELDS.split(), DTYPES) | {
-    "algorithm": names_of(tflite.RngAlgorithm),
-    "combiner": names_of(tflite.CombinerType),
-    "compare_type": names_of(tflite.StablehloComparisonType),
-    "comparison_direction": names_of(tflite.StablehloComparisonDirection),
-    "fused_activation_function": names_of(tflite.ActivationFunctionType),
-    "kernel_type": names_of(tflite.LSTMKernelType),
-    "mode": names_of(tflite.MirrorPadMode),
-    "padding": names_of(tflite.Padding),
-    "reduce_function": names_of(tflite.ReduceWindowFunction),
-    "type": names_of(tflite.LSHProjectionType),
-    "weights_format": names_of(tflite.FullyConnectedOptionsWeightsFormat),
+_ENUMS = {
+    "algorithm": "RngAlgorithm",
+    "combiner": "CombinerType",
+    "compare_type": "StablehloComparisonType",
+    "comparison_direction": "StablehloComparisonDirection",
+    "fused_activation_function": "ActivationFunctionType",
+    "kernel_type": "LSTMKernelType",
+    "mode": "MirrorPadMode",
+    "padding": "Padding",
+    "reduce_function": "ReduceWindowFunction",
+    "type": "LSHProjectionType",
+    "weights_format": "FullyConnectedOptionsWeightsFormat",
 }
 
 
 def builtin_options(operator: Any, spend: Spend) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for union, names in _UNIONS.items():
+    for union in ("BuiltinOptions", "BuiltinOptions2"):
         kind = getattr(operator, f"{union}Type")()
-        if kind and kind in names and (table := getattr(operator, union)()):
-            holder = getattr(tflite, names[kind])()
-            holder.Init(table.Bytes, table.Pos)
+        if kind and kind in (names := names_of(union)) and (table := getattr(operator, union)()):
+            holder = read_as(names[kind], table)
             for name, accessor in _fields(names[kind]).items():
                 value = getattr(holder, accessor)()
                 spend(len(value) if isinstance(value, bytes | np.ndarray) else 0)
@@ -81,7 +72,7 @@ def custom_options(operator: Any, spend: Spend) -> dict[str, Any]:
 
 @cache
 def _fields(table_name: str) -> dict[str, str]:
-    members = vars(getattr(tflite, table_name))
+    members = vars(generated(table_name))
     return {
         re.sub("(?<=.)(?=[A-Z])", "_", name).lower(): (
             f"{name}AsNumpy" if f"{name}AsNumpy" in members else name
@@ -98,7 +89,9 @@ def _plain(name: str, value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, float):
         return shortest_float32(value)
-    return _ENUMS.get(name, {}).get(value, value)
+    if name in _ENUMS:
+        return names_of(_ENUMS[name]).get(value, value)
+    return DTYPES.get(value, value) if name in _TYPE_FIELDS.split() else value
 
 
 def _flexbuffer(name: str, data: bytes) -> dict[str, Any]:

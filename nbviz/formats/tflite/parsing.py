@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import tflite
 from flatbuffers import number_types
 from flatbuffers.table import Table
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from nbviz.errors import NbvizError
 from nbviz.formats.files.damage import damaged
 from nbviz.formats.files.stored import StoredFile
 from nbviz.formats.tflite import options
+from nbviz.formats.tflite.generated import generated, names_of, read_as
 from nbviz.formats.tflite.records import (
     Affine,
     Blockwise,
@@ -36,8 +36,20 @@ _LARGEST_GRAPH = 2**28
 _MOST_REUSE = 16
 """Tables may point to the same bytes, and so make a small file endless."""
 _TABLE_BYTES = 64
-_OP_NAMES = options.names_of(tflite.BuiltinOperator)
-_INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+_INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
+_CHILDREN = {
+    "Buffers": (4, "Buffer"),
+    "DimMetadata": (2, "DimensionMetadata"),
+    "Inputs": (0, "TensorMap"),
+    "OperatorCodes": (1, "OperatorCode"),
+    "Operators": (3, "Operator"),
+    "Quantization": (4, "QuantizationParameters"),
+    "SignatureDefs": (7, "SignatureDef"),
+    "Sparsity": (6, "SparsityParameters"),
+    "Subgraphs": (2, "SubGraph"),
+    "Tensors": (0, "Tensor"),
+}
+"""The fields that hold tables: the number of each, and its class."""
 _BLOCKWISE = 2
 _INT32, _UINT32, _UINT64 = (
     number_types.Int32Flags,
@@ -59,7 +71,7 @@ class _Parser:
         self._file = file
         self._start = data.ctypes.data
         self._budget = _MOST_REUSE * data.size
-        self._root = root = tflite.Model.GetRootAs(data.data)
+        self._root = root = generated("Model").GetRootAs(data.data)
         self._spans = [self._span(each) for each in self._tables(root, "Buffers")]
         self._codes = [self._code(each) for each in self._tables(root, "OperatorCodes")]
         self._external = self._external_spans(root._tab)
@@ -90,11 +102,12 @@ class _Parser:
     def _code(self, code: Any) -> tuple[str, bool]:
         # The number outgrew its first field, and a file may set either.
         number = max(code.DeprecatedBuiltinCode(), _number(code._tab, 3, _INT32))
-        if number == tflite.BuiltinOperator.CUSTOM:
+        if number == generated("BuiltinOperator").CUSTOM:
             return self._text(code.CustomCode()) or "CUSTOM", True
-        return _OP_NAMES.get(number, f"BUILTIN_{number}"), False
+        return names_of("BuiltinOperator").get(number, f"BUILTIN_{number}"), False
 
     def _external_spans(self, root: Table) -> dict[int, Span | str]:
+        """These tables are newer than the generated classes."""
         names = [self._string(group, 0) for group in self._raw_tables(root, 8)]
         spans: dict[int, Span | str] = {}
         for each in self._raw_tables(root, 9):
@@ -139,8 +152,8 @@ class _Parser:
         if data is not None and min(shape, default=0) < 0:
             raise damaged(f"the tensor {name!r} has a negative dimension")
         dtype = options.DTYPES.get(tensor.Type())
-        quantization = self._quantization(tensor.Quantization())
-        sparsity = self._sparsity(tensor.Sparsity())
+        quantization = self._quantization(_child(tensor._tab, "Quantization"))
+        sparsity = self._sparsity(_child(tensor._tab, "Sparsity"))
         return Tensor(
             index, name, dtype, shape, declared, tensor.IsVariable(), data, quantization, sparsity
         )
@@ -167,13 +180,11 @@ class _Parser:
         def index_vector(kind: int, union: Table | None) -> NDArray[Any] | None:
             if kind not in _INDEX_VECTORS or union is None:
                 return None
-            vector = _INDEX_VECTORS[kind]()
-            vector.Init(union.Bytes, union.Pos)
-            return self._vector(vector, "Values")
+            return self._vector(read_as(_INDEX_VECTORS[kind], union), "Values")
 
         levels = [
             Level(each.DenseSize(), None, None)
-            if each.Format() == tflite.DimensionType.DENSE
+            if each.Format() == generated("DimensionType").DENSE
             else Level(
                 0,
                 index_vector(each.ArraySegmentsType(), each.ArraySegments()),
@@ -185,12 +196,10 @@ class _Parser:
         return Sparsity(order.tolist(), block_map.tolist(), levels)
 
     def _tables(self, table: Any, field: str) -> Iterator[Any]:
-        count = getattr(table, f"{field}Length")()
-        self._spend(count * _TABLE_BYTES)
-        return map(getattr(table, field), range(count))
+        number, name = _CHILDREN[field]
+        return (read_as(name, each) for each in self._raw_tables(table._tab, number))
 
     def _raw_tables(self, table: Table, field: int) -> list[Table]:
-        """For a field that is newer than the generated classes."""
         at = table.Offset(_slot(field))
         count, start = (table.VectorLen(at), table.Vector(at)) if at else (0, 0)
         self._spend(count * _TABLE_BYTES)
@@ -215,6 +224,12 @@ class _Parser:
         self._budget -= nbytes
         if self._budget < 0:
             raise NbvizError("it is truncated or damaged: it lists more than it can hold")
+
+
+def _child(table: Table, field: str) -> Any:
+    number, name = _CHILDREN[field]
+    at = table.Offset(_slot(number))
+    return read_as(name, Table(table.Bytes, table.Indirect(table.Pos + at))) if at else None
 
 
 def _slot(field: int) -> int:
