@@ -62,5 +62,6 @@ def stride(size: int) -> int:
     return step
 
 
+@cache
 def sample_size(size: int) -> int:
     return math.ceil(size / stride(size))

@@ -26,7 +26,6 @@ class ModuleCall:
     readings: list[Reading] = field(default_factory=list)
     gradients: dict[int, Any] = field(default_factory=dict)
     """What came back to each output tensor, by its place. `None` if it was too large to keep."""
-    wants_gradient: bool = False
     is_compiled: bool = False
 
 
@@ -58,13 +57,11 @@ class Calls:
             self._hold(nbytes)
 
     def of_training(self) -> list[ModuleCall]:
-        """An evaluation is a call that no backward pass reaches, whatever its mode."""
-        reached = any(call.gradients for call in self._calls)
-        return [
-            call
-            for call in self._calls
-            if call.gradients or (not (reached and call.wants_gradient) and call.is_training)
-        ] or list(self._calls)
+        """Some loops train in evaluation mode, which a backward pass gives away."""
+        return [call for call in self._calls if call.gradients or call.is_training]
+
+    def all(self) -> list[ModuleCall]:
+        return list(self._calls)
 
     def release(self) -> None:
         """The user's outputs may outlive the step, and their hooks hold the calls."""

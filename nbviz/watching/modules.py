@@ -18,6 +18,7 @@ from nbviz.watching.calls import Calls, ModuleCall
 from nbviz.watching.caution import harmless
 from nbviz.watching.explaining import Replay, Symptom
 from nbviz.watching.hooks import Hooks, Tables
+from nbviz.watching.outputs import pooled
 from nbviz.watching.recorder import Recorder
 from nbviz.watching.watcher import Scaling, Watcher
 
@@ -32,7 +33,7 @@ class Modules(Protocol):
     """Of every module."""
     tables: Tables
 
-    def weights(self) -> list[Weight]: ...
+    def weights(self, *, with_gradients: bool = True) -> list[Weight]: ...
 
     def is_training_call(self) -> bool | None:
         """Whether gradients are on. `None` in a pass that is not the loop's own."""
@@ -77,6 +78,7 @@ class ModuleWatcher(Watcher):
         return self.before_module
 
     def _end(self) -> None:
+        self._catch_unfinished()
         self.hooks.remove()
         self._note_own_update()
         if self.calls and not self.recorder.session.steps and not self.has_optimizer:
@@ -85,6 +87,17 @@ class ModuleWatcher(Watcher):
             )
         self.calls.release()
         self._before = self._call = None
+
+    @harmless
+    def _catch_unfinished(self) -> None:
+        """A loop that sees a NaN in its loss often stops before the optimizer's step."""
+        calls = [*self.calls.of_training(), *filter(None, [self._call])]
+        readings = [reading for call in calls for reading in call.readings]
+        if readings and not self.recorder.has_fault:
+            [numbers] = self.recorder.read([each for one in readings for each in one.numbers])
+            if self.bad_readings(readings, pooled(readings, numbers), has_sound_gradients=True):
+                self._end_step(calls, None)
+                self._before = None
 
     @property
     def is_paused(self) -> bool:
@@ -139,7 +152,6 @@ class ModuleWatcher(Watcher):
         if is_entry:
             self.calls.add(call)
             for place, tensor, nbytes in self.modules.differentiable(output):
-                call.wants_gradient = True
                 tensor.register_hook(partial(self._keep_gradient, call, place, nbytes))
 
     @harmless
@@ -155,7 +167,7 @@ class ModuleWatcher(Watcher):
 
     @property
     def is_in_a_step(self) -> bool:
-        return any(call.gradients or call.is_training for call in self.calls.of_training())
+        return bool(self.calls.of_training())
 
     @harmless
     def before_update(self, optimizer: object, scaling: Scaling | None = None) -> None:
@@ -174,7 +186,7 @@ class ModuleWatcher(Watcher):
             self.calls.release()
 
     def calls_of_the_step(self) -> list[ModuleCall]:
-        return self.calls.of_training()
+        return self.calls.of_training() or self.calls.all()
 
     @harmless
     def after_update(self, optimizer: object) -> None:
@@ -182,7 +194,8 @@ class ModuleWatcher(Watcher):
         self.calls.release()  # A line search calls the model within the step.
         if (before := self._before) is not None:
             names = {weight.name for weight in before.weights}
-            now = [weight.value for weight in self.modules.weights() if weight.name in names]
+            weights = self.modules.weights(with_gradients=False)
+            now = [weight.value for weight in weights if weight.name in names]
             changes = self.arrays.distances(before.samples, self.arrays.samples(now))
             self.add_updates(before.weights, before.norms, changes)
 
@@ -197,7 +210,9 @@ class ModuleWatcher(Watcher):
             self._catch(symptom, [owners[bad[0]]] if bad else calls)
         if norms is not None:
             samples = self.arrays.samples([weight.value for weight in weights])
-            described = [weight._replace(value=None, gradient=None) for weight in weights]
+            described = [
+                Weight(name, None, None, size, shards) for name, _, _, size, shards in weights
+            ]
             self._before = _Before(described, norms, samples)
 
     @harmless

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.history.records import Floats
+from nbviz.history.records import MISSING, Floats
 from nbviz.watching.arrays import Reading
 
 
@@ -34,6 +34,7 @@ def pooled(readings: Sequence[Reading], numbers: Floats) -> Outputs:
     with np.errstate(all="ignore"):
         np.maximum.at(largest, which, np.maximum(np.abs(low), np.abs(high)))
         rms = np.sqrt(np.bincount(which, np.square(norm)) / sizes)
+        rms[(rms == np.inf) & (largest < np.inf)] = MISSING  # Only the squares overflowed.
         zeros = np.clip(1 - np.bincount(which, nonzero) / sizes, 0, 1)
     return Outputs(
         modules,

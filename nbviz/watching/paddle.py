@@ -106,8 +106,9 @@ class PaddleLayers:
         ranks = (paddle.distributed.get_rank(), paddle.distributed.get_world_size())
         return Model(type(self.root).__name__, "paddle", (*layers, *weights), *ranks)
 
-    def weights(self) -> list[Weight]:
-        return [Weight(name, x, x.grad, int(x.size)) for name, x in self.root.named_parameters()]
+    def weights(self, *, with_gradients: bool = True) -> list[Weight]:
+        named = self.root.named_parameters()
+        return [Weight(n, x, x.grad if with_gradients else None, int(x.size)) for n, x in named]
 
     def is_training_call(self) -> bool | None:
         return bool(paddle.is_grad_enabled()) if paddle.in_dynamic_mode() else None
@@ -137,7 +138,13 @@ class PaddleLayers:
                 yield place, tensor, int(tensor.size) * tensor.element_size()
 
     def graph(self, call: ModuleCall) -> Program:
-        return self._trace(call, values=False)
+        program = self._trace(call, values=False)
+        names = {weight.name: name for name, weight in self.root.named_parameters()}
+        for block in program.blocks:  # A program has `linear_0.w_0`, where a layer has `fc.weight`.
+            for var in (*block.vars.values(), *program.parameters):
+                var.name = names.get(var.name, var.name)
+            block.vars = {var.name: var for var in block.vars.values()}
+        return program
 
     def replay(self, call: ModuleCall, *, backward: bool) -> Program:
         program = self._trace(call)
@@ -196,7 +203,7 @@ class PaddleWatcher(ModuleWatcher):
     @harmless
     def _begin(self, optimizer: Any) -> None:
         scaler, scalar = self._scaler, self.arrays.scalar
-        scaling = scaler and Scaling(scalar(scaler._scale), 1.0, scalar(scaler._found_inf))
+        scaling = scaler and Scaling(scalar(scaler._scale), scalar(scaler._found_inf))
         self.before_update(optimizer, scaling)
 
     @contextmanager

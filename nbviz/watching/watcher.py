@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,16 +20,16 @@ from nbviz.watching.recorder import Recorder
 
 LEAST_SCALE = 2**-14
 """The least normal float16. A scaler that has come down to it is not going to recover."""
+_SHRINK = 2.0**-80
 
 
 class Scaling(NamedTuple):
-    """What a `GradScaler` did in this step. Each is a number, which may be on a device."""
+    """What a `GradScaler` did in this step. The numbers may be on a device."""
 
     scale: Any
-    """Of the loss."""
-    divisor: Any
-    """What the gradients have yet to be divided by."""
     found_inf: Any
+    still_scaled: Container[str] = ()
+    """The weights whose gradients it has not divided: a fused optimizer's, or a later one's."""
 
 
 class Measured(NamedTuple):
@@ -104,34 +104,33 @@ class Watcher:
                 [number for reading in readings for number in reading.numbers],
                 self.arrays.norms([weight.value for weight in valued]),
                 self.arrays.norms([weight.gradient for weight in trained]),
-                scaling or (1.0, 1.0, 0.0),
+                scaling[:2] if scaling else (1.0, 0.0),
                 also,
                 *numbers.values(),
             )
-            scale, divisor, found_inf = scaled.tolist()
+            scale, found_inf = scaled.tolist()
             is_skipped = bool(found_inf)
         finally:  # The count of steps stays true, whatever fails.
             step = recorder.end_step(is_skipped=is_skipped)
         outputs = pooled(readings, reduced)
+        if not (is_skipped or recorder.has_fault):
+            self._mend_overflows(norms, [weight.value for weight in valued])
+            self._mend_overflows(gradients, [weight.gradient for weight in trained])
+        if scaling:
+            gradients = _unscaled(gradients, trained, scaling.still_scaled, scale, is_skipped)
         if is_recorded:
             modules = outputs.modules.items()
             series = [Series(n, metric, dtype) for n, dtype in modules for metric in MODULE_METRICS]
             recorder.add(step, series, outputs.metrics.ravel())
             recorder.add(step, _series(valued, "weight"), norms)
             with np.errstate(all="ignore"):
-                unscaled = np.full(len(trained), MISSING) if is_skipped else gradients / divisor
                 step.numbers.update(zip(numbers, (float(each.mean()) for each in own), strict=True))
-            recorder.add(step, _series(trained, "gradient"), unscaled)
+            recorder.add(step, _series(trained, "gradient"), gradients)
             recorder.put()
         if recorder.has_fault:
             return Measured(norms if is_recorded else None, None, [], others)
-        # A scaler is there to meet overflows. But one that no scale cures is real.
-        backward = (
-            None
-            if is_skipped and scale > LEAST_SCALE
-            else _first_bad(trained[::-1], gradients[::-1])
-        )
-        bad = self._bad_readings(readings, outputs, has_sound_gradients=backward is None)
+        backward = _first_bad(trained[::-1], gradients[::-1])
+        bad = self.bad_readings(readings, outputs, has_sound_gradients=backward is None)
         symptom = None
         if (weight := _first_bad(valued, norms)) and not (self.has_updated_weights and backward):
             symptom = Symptom("weights", *weight)
@@ -143,7 +142,14 @@ class Watcher:
             symptom = Symptom("backward", *backward, remark)
         return Measured(norms if is_recorded else None, symptom, bad, others)
 
-    def _bad_readings(
+    def _mend_overflows(self, norms: Floats, tensors: Sequence[Any]) -> None:
+        """Squares overflow long before the numbers do, and that is no inf of the model's."""
+        if places := np.flatnonzero(norms == np.inf).tolist():
+            shrunk = self.arrays.norms([tensors[at] * _SHRINK for at in places])
+            again = self.arrays.read(shrunk) / _SHRINK
+            norms[places] = np.where(np.isfinite(again), again, np.inf)
+
+    def bad_readings(
         self, readings: Sequence[Reading], outputs: Outputs, *, has_sound_gradients: bool
     ) -> list[int]:
         """An inf that a module gives from the start, and that does no harm, is its way to mask."""
@@ -177,11 +183,21 @@ class Watcher:
         recorder.put_fault(bad_step(recorder.number - 1, rank, symptom, replays))
 
 
+def _unscaled(
+    norms: Floats, weights: Sequence[Weight], scaled: Container[str], scale: float, is_skipped: bool
+) -> Floats:
+    """A scaler is there to meet overflows. But one that no scale cures is real."""
+    is_scaled = np.array([weight.name in scaled for weight in weights], bool)
+    is_excused = (is_skipped | (is_scaled & ~np.isfinite(norms))) & (scale > LEAST_SCALE)
+    with np.errstate(all="ignore"):
+        return np.where(is_excused, MISSING, np.where(is_scaled, norms / scale, norms))
+
+
 def _series(weights: Sequence[Weight], metric: str) -> list[Series]:
     return [Series(weight.name, metric, "", weight.shards) for weight in weights]
 
 
 def _first_bad(weights: Sequence[Weight], norms: Floats) -> tuple[str, str] | None:
-    for at in np.flatnonzero(~np.isfinite(norms))[:1]:
+    for at in np.flatnonzero(~(norms < np.inf))[:1]:
         return weights[at].name, "NaN" if math.isnan(norms[at]) else "an inf"
     return None

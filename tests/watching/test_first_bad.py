@@ -150,3 +150,36 @@ def test_a_nan_that_no_scale_cures_is_a_fault():
             scaler.update()
     assert (history.first_bad.step, history.first_bad.is_reproduced) == (3, True)
     assert "scale had fallen to 6.1e-05" in history.first_bad.message
+
+
+def test_a_loop_that_stops_before_the_optimizer_is_caught_too():
+    def checked(x):
+        assert x.isfinite().all()
+        return x
+
+    model = seeded(lambda: nn.Sequential(nn.Linear(4, 4), Risky(checked)))
+    with pytest.raises(AssertionError), nbviz.watch(model) as history:
+        train(model, torch.optim.SGD(model.parameters(), 0.01), 2)
+        model(torch.full((2, 4), torch.nan))
+    assert (history.first_bad.step, history.first_bad.is_reproduced) == (2, True)
+
+
+def test_a_huge_gradient_is_no_inf():
+    model = nn.Linear(4, 1)
+    with nbviz.watch(model) as history:
+        model(torch.full((1, 4), 1e25)).sum().backward()
+        torch.optim.SGD(model.parameters(), 0).step()
+    assert history.first_bad is None
+    assert history.series("weight", "gradient") == pytest.approx([2e25])
+
+
+def test_gradients_are_unscaled_also_for_an_optimizer_that_steps_later():
+    model, scaler = seeded(), torch.amp.GradScaler("cpu")
+    optimizers = [torch.optim.SGD(each.parameters(), 0.01) for each in (model.stem, model.head)]
+    with nbviz.watch(model, optimizers) as history:
+        scaler.scale(loss_of(model)).backward()
+        for optimizer in optimizers:
+            scaler.step(optimizer)
+    for name in ("stem.weight", "head.weight"):
+        norm = model.get_parameter(name).grad.norm().item()
+        assert history.series(name, "gradient") == pytest.approx([norm])

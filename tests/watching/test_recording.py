@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import nbviz
+from nbviz.watching.torch.arrays import reduced
 from tests.watching.loops import loss_of, seeded, train, watched
 
 
@@ -203,3 +204,21 @@ def test_bad_input_is_named(call, cause):
         train(model, torch.optim.SGD(model.parameters(), 0.01), 1)
         with pytest.raises(nbviz.NbvizError, match=cause):
             call(history)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+@pytest.mark.parametrize("planted", [-0.0, 1e18, -torch.inf, torch.nan])
+def test_large_outputs_in_any_layout(threads, dtype, planted, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    x = seeded(torch.randn, 2, 8, 90, 101).relu().to(dtype)
+    x[1, 7, 80, 0] = planted
+    for view in (
+        x,
+        x.to(memory_format=torch.channels_last),
+        x[..., ::2],
+        x[1:].expand(2, -1, -1, -1),
+    ):
+        wide = view.double()
+        expected = [wide.min(), wide.max(), wide.norm(), wide.count_nonzero()]
+        np.testing.assert_allclose(list(map(float, reduced(view))), expected, 1e-5)

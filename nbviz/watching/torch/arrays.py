@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,13 +13,16 @@ import torch
 from nbviz.history.records import Floats
 from nbviz.watching.arrays import Group, sample_size, stride
 
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 _WIDE = (torch.float32, torch.float64)
+_BLOCK = 2**16
+"""So many elements stay in a CPU's cache, and gain nothing from more threads."""
 _USUAL = (*_WIDE, torch.float16, torch.bfloat16)
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
     """This process's elements as a dense tensor of floats, if there are any to read."""
-    if type(tensor) is not torch.Tensor and type(tensor) is not torch.nn.Parameter:
+    if type(tensor) not in _PLAIN:
         if (local := getattr(tensor, "_local_tensor", None)) is not None:
             return plain(local)
         has_own_ops = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
@@ -26,11 +30,11 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | None:
             return None
     if tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return None
-    tensor = tensor.detach()
+    tensor = tensor.detach() if tensor.requires_grad else tensor
     if tensor.is_nested or tensor.layout != torch.strided:
         tensor = (tensor.coalesce() if tensor.is_sparse else tensor).values()
     if tensor.dtype in _USUAL:
-        return tensor
+        return tensor.resolve_neg() if tensor.is_neg() else tensor
     if tensor.is_complex():
         return tensor.abs()
     return tensor.dequantize() if tensor.is_quantized else tensor.float()
@@ -42,10 +46,27 @@ def reduced(tensor: torch.Tensor) -> Group:
     if not tensor.is_cpu:
         norms = (torch.linalg.vector_norm(tensor, order, dtype=wide) for order in (2, 0))
         return (*torch.aminmax(tensor), *norms)
-    # On a CPU, PyTorch counts zeros twenty times as slowly as numpy does.
-    flat = _flat(tensor)
-    count = np.count_nonzero(np.from_dlpack(flat.bool()))
-    return (*torch.aminmax(flat), _cpu_norm(flat), count)
+    # On a CPU, PyTorch counts zeros thirty times as slowly as numpy.
+    if tensor.dtype is not wide or torch.get_num_threads() > 2:
+        tensor = _flat(tensor).to(wide)
+        if torch.get_num_threads() > 2 and tensor.numel() > _BLOCK:
+            count = np.count_nonzero(np.from_dlpack(tensor.bool()))
+            return (*torch.aminmax(tensor), torch.dot(tensor, tensor).sqrt_(), count)
+    return _reduced_in_blocks(np.from_dlpack(tensor).ravel("K"))
+
+
+def _reduced_in_blocks(array: Any) -> Group:
+    """Each block is read from memory once, and three more times from the cache."""
+    low, high, squares, count = math.inf, -math.inf, 0.0, 0
+    for start in range(0, array.size, _BLOCK):
+        block = array[start : start + _BLOCK]
+        least, greatest = float(np.minimum.reduce(block)), float(np.maximum.reduce(block))
+        low, high = min(low, least), max(high, greatest)
+        squares += float(np.vdot(block, block))
+        count += block.size if least > 0 else int(np.count_nonzero(block != 0))
+    if math.isnan(squares):
+        low = high = squares
+    return low, high, math.sqrt(squares), count
 
 
 def _flat(tensor: torch.Tensor) -> torch.Tensor:
@@ -55,18 +76,22 @@ def _flat(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.reshape(-1)
 
 
-def _cpu_norm(flat: torch.Tensor) -> torch.Tensor:
-    """Both faster and nearer the truth than `vector_norm`."""
-    wide = flat if flat.dtype in _WIDE else flat.float()
-    return torch.dot(wide, wide).sqrt_()
-
-
 def _norms_of_alike(tensors: list[torch.Tensor]) -> Sequence[torch.Tensor]:
-    if tensors[0].is_cpu:
-        return [_cpu_norm(_flat(tensor)) for tensor in tensors]
     wide = None if tensors[0].dtype in _WIDE else torch.float32
-    norms: Sequence[torch.Tensor] = torch._foreach_norm(tensors, 2, dtype=wide)
-    return norms
+    if not tensors[0].is_cpu:
+        return list(torch._foreach_norm(tensors, 2, dtype=wide))
+    # There, the norm of millions of elements loses digits, and uses one thread.
+    small = [tensor for tensor in tensors if tensor.numel() <= _BLOCK]
+    norms = iter(torch._foreach_norm(small, 2, dtype=wide) if small else ())
+    large = (_flat(each).to(wide) for each in tensors if each.numel() > _BLOCK)
+    roots = (torch.dot(flat, flat).sqrt_() for flat in large)
+    return [next(norms if tensor.numel() <= _BLOCK else roots) for tensor in tensors]
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    size = tensor.numel()
+    dense = tensor if tensor.is_contiguous() else _flat(tensor).contiguous()
+    return dense.as_strided((sample_size(size),), (stride(size),))
 
 
 def alike(tensors: Sequence[Any]) -> list[list[int]]:
@@ -96,7 +121,7 @@ class TorchArrays:
             (
                 places,
                 [sample_size(tensors[at].numel()) for at in places],
-                torch.cat([_flat(tensors[at])[:: stride(tensors[at].numel())] for at in places]),
+                torch.cat([_sample(tensors[at]) for at in places]),
             )
             for places in alike(tensors)
         ]

@@ -70,34 +70,36 @@ class TorchModules:
         kinds = {name: class_name(module).removeprefix("FSDP") for name, module in self._named}
         lazy = [name for name, module in self._named if getattr(module, "cls_to_become", None)]
         parts = [Part("module", name, "" if name in lazy else kind) for name, kind in kinds.items()]
-        for name, weight in self.inner.named_parameters():
+        for name, weight in self.parameters():
             shape = () if nn.parameter.is_lazy(weight) else weight.shape
-            parts.append(Part("weight", _plain_name(name), "×".join(map(str, shape))))
+            parts.append(Part("weight", name, "×".join(map(str, shape))))
         world = torch.distributed
         is_one_of_many = world.is_available() and world.is_initialized()
         ranks = (world.get_rank(), world.get_world_size()) if is_one_of_many else ()
         return Model(kinds[""], "torch", tuple(parts), *ranks)
 
-    def weights(self) -> list[Weight]:
-        found: dict[int, Weight] = {}
+    def parameters(self) -> Iterator[tuple[str, Any]]:
+        """A tied one comes once."""
+        seen = {id(None)}
         for scope, module in self._named:
             for name, weight in module._parameters.items():
-                if weight is None or id(weight) in found or (value := plain(weight)) is None:
-                    continue
-                gradient = weight.grad if weight.is_leaf else None
-                found[id(weight)] = Weight(
-                    f"{scope}.{name}" if scope else name,
-                    value,
-                    None if gradient is None else plain(gradient),
-                    value.numel(),
-                    self._shards(weight),
-                )
-        self.devices = {each.value.device for each in found.values() if not each.value.is_cpu}
+                if id(weight) not in seen:
+                    seen.add(id(weight))
+                    yield f"{scope}.{name}" if scope else name, weight
+
+    def weights(self, *, with_gradients: bool = True) -> list[Weight]:
+        found = []
+        for name, weight in self.parameters():
+            if (value := plain(weight)) is not None:
+                gradient = weight.grad if with_gradients and weight.is_leaf else None
+                gradient = None if gradient is None else plain(gradient)
+                found.append(Weight(name, value, gradient, value.numel(), self._shards(weight)))
+        self.devices = {each.value.device for each in found if not each.value.is_cpu}
         self.device_types = ("cpu", *sorted({device.type for device in self.devices}))
-        return list(found.values())
+        return found
 
     def _shards(self, weight: Any) -> int:
-        if not hasattr(weight, "placements"):
+        if type(weight) is nn.Parameter or not hasattr(weight, "placements"):
             return 1
         self._is_sharded = True
         split = (axis for axis, each in enumerate(weight.placements) if not each.is_replicate())
@@ -134,7 +136,7 @@ class TorchModules:
         tensor, last = tensors[0], self._last
         version = -1 if tensor.is_inference() else tensor._version
         if last and last[0]() is tensor and last[1] == version:  # As a container hands it on.
-            return last[2]._replace(name=name)
+            return Reading(name, *last[2][1:])
         # Selective checkpointing and counters of FLOPs see every op under their modes.
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             if (values := plain(tensor)) is None or not values.numel():

@@ -96,6 +96,12 @@ class TorchWatcher(ModuleWatcher):
             super().after_module(module, _args, output)
 
     @property
+    def is_paused(self) -> bool:
+        """A transfer would break the capture of a CUDA graph."""
+        has_cuda = "cuda" in self.modules.device_types
+        return super().is_paused or (has_cuda and torch.cuda.is_current_stream_capturing())
+
+    @property
     def wants_start(self) -> bool:
         return self._is_compiled or super().wants_start
 
@@ -192,9 +198,8 @@ class TorchWatcher(ModuleWatcher):
     def _begin(self, optimizer: Any) -> None:
         if self._is_watched(optimizer):
             scaler, self._scaler = self._scaler, None
-            # A fused optimizer is given scaled gradients, and decides by itself whether to skip.
-            fused = (getattr(optimizer, name, None) for name in ("grad_scale", "found_inf"))
-            self.before_update(optimizer, scaler and self._scaling(scaler, *fused))
+            found_inf = getattr(optimizer, "found_inf", 0)  # A fused one skips by itself.
+            self.before_update(optimizer, scaler and self._scaling(scaler, found_inf))
 
     @harmless
     def _after_step(self, optimizer: Any, *_: Any) -> None:
@@ -204,13 +209,18 @@ class TorchWatcher(ModuleWatcher):
             if self._is_compiled:  # The nearest to the next call that code outside it gets.
                 self._random = replay.RandomState.now(self.modules.devices)
 
-    def _scaling(self, scaler: Any, divisor: Any, found_inf: Any) -> Scaling:
-        given = (
-            scaler._scale,
-            1 if divisor is None else divisor,
-            0 if found_inf is None else found_inf,
-        )
-        return Scaling(*(x.reshape(()) if isinstance(x, torch.Tensor) else x for x in given))
+    def _scaling(self, scaler: Any, found_inf: Any) -> Scaling:
+        states = scaler._per_optimizer_states
+        unscaled = {
+            id(weight)
+            for optimizer in self._optimizers or self._owns
+            if id(optimizer) in states and states[id(optimizer)]["stage"].name != "READY"
+            for group in optimizer.param_groups
+            for weight in group["params"]
+        }
+        scaled = {name for name, weight in self.modules.parameters() if id(weight) not in unscaled}
+        found = found_inf.reshape(()) if isinstance(found_inf, torch.Tensor) else found_inf
+        return Scaling(scaler._scale.reshape(()), found, scaled)
 
     @contextmanager
     def _scaled_step(self, scaler: Any, optimizer: Any) -> Iterator[None]:
@@ -225,7 +235,7 @@ class TorchWatcher(ModuleWatcher):
     @harmless
     def _skip(self, scaler: Any, optimizer: Any) -> None:
         if self._is_watched(optimizer := _innermost(optimizer)):
-            self.before_update(optimizer, self._scaling(scaler, None, 1))
+            self.before_update(optimizer, self._scaling(scaler, 1))
             self._after_step(optimizer)
 
 
