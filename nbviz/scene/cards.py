@@ -41,7 +41,8 @@ def explorable(var: Var, *, of_gradient: bool) -> Explorable:
     summary = var.grad_summary if of_gradient else var.summary
     if summary is None or summary.overview is None or not is_explorable(summary):
         raise NbvizError(f"{var.name} has no values to explore")
-    title = f"{var.name} · gradient" if of_gradient else var.name
+    scope = ".".join(var.producer.scope) if var.producer else ""
+    title = " · ".join(filter(None, (scope, var.name, "gradient" * of_gradient)))
     card = Explorable(summary, card_options(var, summary), title)
     if var.read and not of_gradient and whole_array(summary) is None:
         shape = summary.overview.layout.shape

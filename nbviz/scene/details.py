@@ -7,6 +7,7 @@ from nbviz.outline.text import brief_shape, literal
 from nbviz.runs.redaction import Redacted
 from nbviz.scene.cards import cards, put_explorers
 from nbviz.scene.chunks import Chunks
+from nbviz.scene.read_ahead import read_ahead
 from nbviz.scene.scene import Scene
 from nbviz.scene.tables import Json, shared, stated, table
 from nbviz.tensors import Summary, format_shape, summary_line
@@ -98,6 +99,7 @@ def value_table(scene: Scene, values: list[Var], card_budget: int, chunks: Chunk
 def _contents(scene: Scene, values: list[Var], card_budget: int, chunks: Chunks) -> dict[Var, Json]:
     described: dict[Var, Json] = {}
     derived = {var for own in derived_values(scene).values() for var in own}
+    read_ahead([var for var in values if var not in derived], MOST_ELEMENTS_READ)
     # In elements. What has to be computed again is worth that only if the page has room for it.
     unread, uncomputed = MOST_ELEMENTS_READ, card_budget // 4
     summarized = {}

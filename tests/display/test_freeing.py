@@ -163,3 +163,39 @@ def test_a_graph_that_is_not_displayed_sends_nothing(kernel):
     kernel.run("page = graph('page').to_html()", "page")
     assert {message["msg_type"] for message in kernel.messages} == {"status", "execute_input"}
     assert kernel.alive() == ""
+
+
+TENSORS = """
+import numpy as np
+def card(name):
+    x = np.ones((400, 400))
+    made[name] = weakref.ref(x)
+    return nbviz.tensor(x)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "step",
+    [
+        "clear_output(wait=True); display(card(i))",
+        "handle.update(card(i))",
+        "out.outputs = (); out.append_display_data(card(i))",
+    ],
+)
+def test_a_card_holds_its_tensor_only_while_it_is_shown(kernel, step):
+    start = "out = w.Output(); handle = display(out, display_id=True)"
+    kernel.run(f"{TENSORS}\n{start}\nfor i in range(3):\n {step}", "cards")
+    assert kernel.alive() == "2"
+    kernel.run("out = handle = None", "cards")
+    assert kernel.alive() == ""
+
+
+@pytest.mark.slow
+def test_cards_hold_only_the_newest_tensors_past_their_budget(kernel):
+    budget = "import nbviz.hosts.card_link as link; most = link.MOST_BYTES_HELD"
+    kernel.run(f"{TENSORS}\n{budget}; link.MOST_BYTES_HELD = 3e6", "setup")
+    kernel.run("for i in range(4): display(card(i))\nlink.MOST_BYTES_HELD = most", "cards")
+    assert kernel.alive() == "2 3"
+    kernel.run("pass", "cards")
+    assert kernel.alive() == ""

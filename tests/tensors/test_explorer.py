@@ -210,3 +210,15 @@ def test_a_graph_never_gives_a_weight_that_was_trained_since(is_traced, is_asked
         assert values.tolist() == model.weight[9, :2].tolist()
     model.weight.data[9, 1] *= 0.999
     assert "changed" in ask(card, "slice", *corner)["error"]
+
+
+@pytest.mark.parametrize("framework", ["paddle", "jax.numpy"])
+def test_other_frameworks_give_their_values(framework):
+    x, module = noise(600, 500), pytest.importorskip(framework)
+    if framework == "paddle":
+        tensor = (module.to_tensor(x, stop_gradient=False) * 1).astype("bfloat16")
+    else:
+        tensor = module.asarray(x, "bfloat16")
+    wanted = np.asarray(tensor.astype("float32").tolist())[598:, 7:9].T
+    cells = ask(offered(tensor), "slice", [0, 0], [1, 7, 9, 1], [0, 598, 600, 1])["reply"]["cells"]
+    assert cells["values"].tolist() == wanted.ravel().tolist()

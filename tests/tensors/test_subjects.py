@@ -1,5 +1,10 @@
 """`nbviz.tensor` of a program's value, and of an optimizer."""
 
+import importlib.util
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -87,3 +92,17 @@ def test_a_flax_optimizer():
     summaries = nbviz.tensor(nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param)).summaries
     (moment,) = (each for name, each in summaries.items() if "mu" in name and "kernel" in name)
     assert moment.shape == (3, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec("keras"), reason="needs Keras")
+def test_a_keras_optimizer(tmp_path):
+    script = """
+import keras, nbviz
+layer, optimizer = keras.layers.Dense(2, name="head"), keras.optimizers.Adam()
+layer.build((1, 3))
+optimizer.build(layer.weights)
+assert nbviz.tensor(optimizer)["head_kernel_momentum"].summary.shape == (3, 2)
+"""
+    environment = os.environ | {"KERAS_BACKEND": "jax", "KERAS_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -182,7 +182,7 @@ def _statistics(summary: Summary) -> str:
 
 def _notes(summary: Summary, options: Options, is_ours: bool, is_table: bool) -> list[str]:
     info, overview = summary.info, summary.overview
-    notes = [escape(note) for note in (info.absent, options.note, info.note) if note]
+    notes = [_sentence(note) for note in (info.absent, options.note, info.note) if note]
     if not notes and not summary.count:
         notes.append("All values are masked." if summary.masked else "It has no elements.")
     if info.shard is not None:
@@ -210,6 +210,11 @@ def _notes(summary: Summary, options: Options, is_ours: bool, is_table: bool) ->
         finite = "finite " * bool(summary.posinf or summary.neginf)
         notes.append(f"Ringed: the largest {finite}magnitude, at {format_index(peak)}{named}.")
     return notes
+
+
+def _sentence(note: str) -> str:
+    """A note may quote tokens, which MathJax must not take for TeX."""
+    return markup.wrapping_text(note) if "$" in note or "\\" in note else escape(note)
 
 
 def _values(summary: Summary) -> str:
