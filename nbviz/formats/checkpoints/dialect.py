@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any, cast
 
 from nbviz.ir import Op
 from nbviz.ir.dialect import Dialect, Kind
@@ -32,4 +31,4 @@ class _Unlisted:
         return name not in _SIZES.split()
 
 
-DIALECT = Dialect(refine=_kind, attributes={"discrete": _SIZES}, findings=cast(Any, _Unlisted()))
+DIALECT = Dialect(refine=_kind, attributes={"discrete": _SIZES}, findings=_Unlisted())

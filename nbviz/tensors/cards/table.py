@@ -10,6 +10,7 @@ from nbviz import markup
 from nbviz.bundles import bundle
 from nbviz.formatting import format_bytes, format_count, shortened
 from nbviz.table import Column, Row, Table
+from nbviz.table.writing import table_assets
 from nbviz.tensors.cards.card import bars, problems
 from nbviz.tensors.containers import Contents, Item
 from nbviz.tensors.source import TextForm
@@ -17,6 +18,7 @@ from nbviz.tensors.stats.summary import Summary, statistics, summary_line, typed
 
 MAX_ROWS = 500
 """Past this many rows, the text is a tree that is cut short, as the HTML is."""
+FEW_ROWS = 20
 _STATISTICS = ("min", "max", "mean", "std")
 
 
@@ -44,7 +46,9 @@ def contents_html(title: str, contents: Contents) -> str:
         [f"<b>{markup.user_text(title)}</b>", markup.muted(_totals(contents)), *badges]
     )
     table = _table(contents, is_text=False).html()
-    table += f"<style>{bundle('table.css')}</style>"
+    # A few rows that do not fold are spared the script.
+    is_small = len(contents.items) <= FEW_ROWS and "data-depth" not in table
+    table += f"<style>{bundle('table.css')}</style>" if is_small else table_assets()
     body = markup.details(
         heading, table + markup.note(" ".join(_omissions(contents))), is_open=True
     )
@@ -53,8 +57,13 @@ def contents_html(title: str, contents: Contents) -> str:
 
 def _table(contents: Contents, *, is_text: bool) -> Table:
     rows = [_row(item, is_text) for item in contents.items]
+    if not is_text and any(item.info for item in contents.items):
+        # Beyond the tensors' columns, an epoch's number would be far from its name.
+        for row, item in zip(rows, contents.items, strict=True):
+            if item.info is None and len(item.text) <= markup.LONG_TEXT:
+                row["beside"] = row.pop("text")
     columns = [
-        Column("name", "", markup=lambda row: " ".join(_warnings(row["summary"]))),
+        Column("name", "", markup=_beside_name),
         Column("dtype"),
         Column("shape"),
         Column("values", unit="count", sums=True),
@@ -125,6 +134,12 @@ def _size(item: Item) -> int:
 def _has_statistics(summary: Summary) -> bool:
     is_whole = summary.info.shard is None and not summary.partial
     return summary.kind in ("int", "float") and bool(summary.finite and summary.shape) and is_whole
+
+
+def _beside_name(row: Row) -> str:
+    if "beside" in row:
+        return markup.pill(markup.user_text(row["beside"]))
+    return " ".join(_warnings(row["summary"]))
 
 
 def _statistic(key: str, row: Row) -> str:
