@@ -197,7 +197,7 @@ def test_diff(run, tmp_path):
     for options, words in (
         ("d.svg", ">added<"),
         ("d.html", "data-page"),
-        ("d.html --report", "<td>added"),
+        ("d.html --report", ">added<"),
     ):
         assert run(f"diff a.onnx b.onnx -o {options}").exit_code == 0
         assert words in (tmp_path / options.split()[0]).read_text()
