@@ -58,10 +58,9 @@ def _of_diff(scene: Scene, diff: Diff) -> Iterator[Sentence]:
     if not (answer and first):
         answer, details = f"{answer} {details}".strip(), ""
     yield Sentence("answer", [(answer, None), *_link(label, first)])
-    if details:
-        yield Sentence("note", [(details, None)])
-    for what, before, after in diff.interface[:MOST_LISTED]:
-        yield Sentence("note", [(f"{what}: {before} → {after}", None)])
+    ends = (f"{what}: {before} → {after}" for what, before, after in diff.interface[:MOST_LISTED])
+    if note := " ".join(filter(None, (details, "; ".join(ends)))):
+        yield Sentence("note", [(note, None)])
 
 
 def _link(label: str, op: Op | None) -> list[Part]:

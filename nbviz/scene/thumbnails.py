@@ -64,7 +64,9 @@ def _outputs(scene: Scene) -> dict[Node, Var]:
 
 
 def _cells(var: Var) -> Array | None:
-    overview = var.summary and var.summary.overview
+    """Of a quantised value, the numbers that its codes stand for."""
+    real = var.dequantized if var.dequantized and var.dequantized.is_summarized else var
+    overview = real.summary and real.summary.overview
     if not overview or overview.cells.size < 2 or overview.blank is not None:
         return None
     return overview.cells
