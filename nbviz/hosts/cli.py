@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nbviz import __version__
+from nbviz.allocation import collector_paused
 from nbviz.errors import NbvizError
 from nbviz.hosts import commands
 from nbviz.hosts.compare.command import diff
@@ -72,8 +73,9 @@ def main(
 
     One model fills its page. Several, or .npy and .npz files, make a report.
     """
-    from nbviz.render.default_page import DefaultPage
-    from nbviz.render.sources import is_tensor_file
+    with collector_paused():  # For a small model, importing is most of the time.
+        from nbviz.render.default_page import DefaultPage
+        from nbviz.render.sources import is_tensor_file
 
     if example == bool(files):
         raise click.UsageError("give either FILE or --example")
@@ -97,7 +99,7 @@ def main(
         commands.write_report(sources, target, drawing)
     else:
         name = files[0] if files else "example"
-        with progress(2) as begin:
+        with progress(2) as begin, collector_paused():
             begin(f"Reading {name}")
             program = _load(sources[0], drawing["values"])
             begin(f"Drawing {name}")
