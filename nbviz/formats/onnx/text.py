@@ -30,6 +30,8 @@ def read_file(file: StoredFile) -> Program:
     except RecursionError:
         raise NbvizError(TOO_DEEP) from None
     except (json_format.Error, parser.ParseError, text_format.Error, *_NATIVE_ERRORS) as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise NbvizError(TOO_DEEP) from None
         raise NbvizError(f"it is truncated or is not valid ONNX text: {_cause(error)}") from None
     if not model.HasField("graph") or (model.ir_version >= 3 and not model.opset_import):
         raise NbvizError("it is truncated, or not an ONNX model: it has no graph or no opset")

@@ -79,5 +79,5 @@ def test_truncated_text_gets_one_short_line(suffix, tmp_path):
 )
 def test_endless_nesting_is_refused(text, tmp_path):
     (tmp_path / "model.txt").write_text(text)
-    with pytest.raises(nbviz.NbvizError, match=r"deep|recursion"):
+    with pytest.raises(nbviz.NbvizError, match="nested too deeply"):
         nbviz.load(tmp_path / "model.txt")
