@@ -69,3 +69,11 @@ def test_extremes_pass_over_what_is_masked_or_not_finite():
     summary = summarize(np.ma.array([[np.nan, 9, -np.inf], [1, 9, 2]], mask=[[0, 1, 0], [0] * 3]))
     assert (summary.argmin, summary.argmax) == ((1, 0), (1, 1))
     assert summarize(np.float32([np.nan])).argmax is None
+
+
+def test_only_a_value_that_comes_again_is_not_summarised_again():
+    x = np.abs(noise((100, 100)))
+    first = summarize(x)
+    assert summarize(x.copy()).overview is first.overview
+    x[50, 50] = 99
+    assert summarize(x).max == 99 != first.max

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -85,6 +86,9 @@ class Comparison:
     def _settle(self) -> None:
         pairs, flow = self.pairs, self.pairs.before
         self.inputs = list(filter(self.measured, pairs.inputs))
+        for link in self.inputs:
+            if self.gap(link).excess and _is_only_quantised(link, self.gap(link)):
+                self._gaps[link] = replace(self.gap(link), excess=None)
         self.outputs = list(filter(self.measured, pairs.outputs))
         ends = {link.before: link for link in (*self.outputs, *self.inputs)}
         proposed = pairs.values.links | ends
@@ -141,6 +145,14 @@ class Comparison:
         if link.before in self.pairs.layers:
             return gap.relative <= _LAYER_DILUTION * least
         return gap.relative <= _DILUTION["alike"] * least
+
+
+def _is_only_quantised(link: Link, gap: Gap) -> bool:
+    """Whether an input was rounded to its codes, and nothing else."""
+    spreads = [(real(var).summary, var.summary) for var in link[:2] if var.dequantized]
+    steps = [(a.std or 0) / b.std for a, b in spreads if a and b and b.std]
+    typical = gap.norms[2] / math.sqrt(link.before.size or 1)
+    return math.isfinite(gap.relative) and max(gap.peak, typical) < 0.51 * sum(steps)
 
 
 def _are_codes(var: Var) -> bool:

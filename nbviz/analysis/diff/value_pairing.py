@@ -107,7 +107,15 @@ class ValuePairing:
             self._exact.update(new for new, d in zip(news, found.closest, strict=True) if d <= SAME)
         self._explained |= self._exact
         free = [var for var in values if var not in self._explained and is_float(var)]
-        for first, second in self._groups(filter(is_float, olds), free, self._places):
+        olds = list(filter(is_float, olds))
+        # A large fault can bring an activation's result nearer to its input than to itself.
+        activated = {var for var in free if _made_by(self._after, var) == "activation"}
+        later = [var for var in olds if _made_by(self._before, var) not in ("conv", "linear")]
+        self._by_likeness(later, [var for var in free if var in activated])
+        self._by_likeness(olds, [var for var in free if var not in activated])
+
+    def _by_likeness(self, olds: list[Var], free: list[Var]) -> None:
+        for first, second in self._groups(olds, free, self._places):
             if all(old in self.links for old in first):
                 continue
             found = VALUES.nearest(list(first.values()), list(second.values()))
@@ -223,6 +231,11 @@ class ValuePairing:
             return False
         self.links[old] = link
         return True
+
+
+def _made_by(flow: Dataflow, var: Var) -> str | None:
+    op = flow.origin(var).producer
+    return op_kind(op) if op else None
 
 
 def _same_ops(matching: Matching) -> Iterator[tuple[Op, Op]]:

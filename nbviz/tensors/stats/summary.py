@@ -22,6 +22,7 @@ from nbviz.tensors.layout import BAND, Layout, choose_layout
 from nbviz.tensors.source import Array, Index, Info, Remote, Source, TextForm, Values
 from nbviz.tensors.stats.histogram import Histogram, make_histogram
 from nbviz.tensors.stats.outliers import median_magnitude, without_fills
+from nbviz.tensors.stats.repeats import latest
 from nbviz.tensors.stats.scan import Scan
 from nbviz.tensors.stats.sketch import Sketch
 from nbviz.tensors.text import Excerpt, PrintOptions, excerpt_size, format_text, take_excerpt
@@ -47,7 +48,7 @@ class Overview:
     """The cells that are all masked or unread."""
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(slots=True, repr=False, weakref_slot=True)
 class Summary:
     """Statistics of a tensor. It holds no reference to the tensor.
 
@@ -134,7 +135,12 @@ class Summary:
 
 def summarize(x: object, *, exact: bool = True, sketches: bool = True) -> Summary:
     """Read a numpy, torch, paddle or jax array once. `exact=False` samples a huge one."""
-    return summarize_source(open_tensor(x), exact=exact, sketches=sketches)
+    source = open_tensor(x)
+    if sketches and (last := latest.repeated_by(source)):
+        return replace(last, info=source.info, form=source.form)
+    summary = summarize_source(source, exact=exact, sketches=sketches)
+    latest.note(summary)
+    return summary
 
 
 def summarize_source(

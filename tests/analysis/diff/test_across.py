@@ -127,6 +127,16 @@ def test_an_export_names_its_modules_as_the_model_does(export):
     assert result.before["1.2"].output is result.first_divergence().before
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_fault_is_not_charged_to_the_activation_after_it(seed, export):
+    torch.manual_seed(seed)
+    model, x = nn.Sequential(nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 4)), torch.randn(8, 16)
+    broken = copy.deepcopy(model)
+    broken[0].weight.data[3] *= 4
+    first, *rest = nbviz.diff(model, export(broken, x), x).ranked
+    assert first.after.producer.type == "Gemm" and not any(pair.added for pair in rest)
+
+
 def test_a_folded_batch_norm_is_a_stretch(export):
     model, x = convnet(), torch.randn(2, 3, 12, 12)
     assert_faithful(result := nbviz.diff(model, export(model, x), x))

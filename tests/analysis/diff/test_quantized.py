@@ -131,7 +131,7 @@ def test_paddles_codes(paddle):
 def test_a_published_tflite_model(corpus):
     pytest.importorskip("ai_edge_litert")
     paths = [corpus.parent / "tflite" / f"pretrainedResnet{end}.tflite" for end in ("", "_quant")]
-    x = np.random.default_rng(0).integers(256, size=(1, 32, 32, 3)).astype(np.float32)
+    x = np.random.default_rng(0).uniform(0, 255, (1, 32, 32, 3)).astype(np.float32)
     result = nbviz.diff(*paths, x)
     assert result.coverage > 0.9 and not result.warnings
     layers = [pair for pair in result.ranked if "CONV" in pair.before.producer.type]
