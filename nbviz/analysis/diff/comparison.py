@@ -86,9 +86,9 @@ class Comparison:
     def _settle(self) -> None:
         pairs, flow = self.pairs, self.pairs.before
         self.inputs = list(filter(self.measured, pairs.inputs))
-        for link in self.inputs:
-            if self.gap(link).excess and _is_only_quantised(link, self.gap(link)):
-                self._gaps[link] = replace(self.gap(link), excess=None)
+        for feed in self.inputs:
+            if self.gap(feed).excess and _is_only_quantised(feed, self.gap(feed)):
+                self._gaps[feed] = replace(self.gap(feed), excess=None)
         self.outputs = list(filter(self.measured, pairs.outputs))
         ends = {link.before: link for link in (*self.outputs, *self.inputs)}
         proposed = pairs.values.links | ends

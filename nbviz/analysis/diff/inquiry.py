@@ -57,6 +57,8 @@ class Inquiry:
             self.headline += f", mostly at {cause.where}." if _rows(cause) else "."
         elif weights.moved and not first:
             self.headline += f" {_moved_most(tables.by_layer(weights.moved)[0])}"
+        if first and (most := self.ranked[:1]) and most[0].added > 2 * first.pair.relative:
+            self.headline += f" {most[0].name} adds the most error: {percent(most[0].added)}."
         self._mark_results(runs.pairs)
         if first:
             self._mark_divergence(first)

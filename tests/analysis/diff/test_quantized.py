@@ -94,7 +94,9 @@ def test_a_layer_that_only_amplifies_adds_nothing():
     model = nn.Sequential(*(m for _ in range(4) for m in (nn.Linear(64, 64), nn.Softshrink(0.5))))
     for layer in model[::2]:
         nn.init.normal_(layer.weight, std=0.15)
-    rows = nbviz.diff(model, rounded(model, {"2": 3}), torch.randn(32, 64)).errors().rows
+    result = nbviz.diff(model, rounded(model, {"2": 3}), torch.randn(32, 64))
+    rows = result.errors().rows
+    assert "differ at linear in 0" in result.headline and "2 adds the most" in result.headline
     assert rows[0]["scope"] == "2" != max(rows, key=lambda row: row["relative"])["scope"]
     assert rows[1]["added"] < 0.02 and {row["scope"] for row in rows[:4]} == set("0246")
 
