@@ -97,19 +97,23 @@ def _growth(curves: list[_Curve], factor: float, kind: FindingKind) -> Iterator[
     start = min(curve.first[at] for curve, at in grown)
     slack = (max(curve.first[-1] for curve, _ in grown) - start) // 8
     curve, at = next((curve, at) for curve, at in grown if curve.first[at] <= start + slack)
-    was, now = (format_number(float(curve.values[each])) for each in (at - 1, -1))
+    was, now = format_number(_usual(curve.values)), format_number(float(curve.values[-1]))
     among = f" It was among the first of {len(grown):,} that grew." if grown[1:] else ""
     yield curve.finding(
         kind,
         at,
         f"{curve.subject} began to grow at about step {curve.first[at]:,}, "
-        f"from {was} to {now} at step {curve.last[-1]:,}.{among}",
+        f"from a usual {was} to {now} at step {curve.last[-1]:,}.{among}",
     )
+
+
+def _usual(values: Floats) -> float:
+    return float(np.quantile(values, 0.25))
 
 
 def _onset(values: Floats, factor: float) -> int | None:
     """The row from which it stayed above its usual level, if it ended far above that."""
-    if not values[-1] > factor * (usual := np.quantile(values, 0.25)) or usual <= 0:
+    if not values[-1] > factor * (usual := _usual(values)) or usual <= 0:
         return None
     if values[-1] < 3 * np.median(values[len(values) // 2 :]):  # It has settled since.
         return None

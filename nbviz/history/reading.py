@@ -12,7 +12,7 @@ import numpy as np
 
 from nbviz.errors import InvalidProgramError
 from nbviz.formats.files.stored import FileError, StoredFile
-from nbviz.formats.history import is_history
+from nbviz.formats.history import APPLICATION_ID
 from nbviz.history import schema
 from nbviz.history.programs import read_program
 from nbviz.history.records import (
@@ -28,6 +28,7 @@ from nbviz.history.records import (
     Steps,
 )
 
+_FOREIGN = "it is not the file of a watched run"
 _DAMAGE = (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -36,8 +37,8 @@ class RankFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        if not is_history(StoredFile(path).head):
-            raise FileError("it is not the file of a watched run")
+        # Which checks the path. Only SQLite may open it: any close drops this process's locks.
+        StoredFile(path)
         with self._reading() as database:
             _check_tables(database)
             run = database.execute
@@ -103,6 +104,9 @@ class RankFile:
 
 
 def _check_tables(database: sqlite3.Connection) -> None:
+    [(application,)] = database.execute("PRAGMA application_id")
+    if application != int.from_bytes(APPLICATION_ID):
+        raise FileError(_FOREIGN)
     [(version,)] = database.execute("PRAGMA user_version")
     if version != schema.VERSION:
         raise FileError(
@@ -122,4 +126,6 @@ def _damage_named() -> Iterator[None]:
     except sqlite3.OperationalError as error:
         raise FileError(str(error)) from error
     except (sqlite3.DatabaseError, InvalidProgramError, *_DAMAGE) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            raise FileError(_FOREIGN) from error
         raise FileError(f"it is truncated or damaged ({error})") from error

@@ -21,9 +21,9 @@ def test_a_float16_run_that_diverges_by_itself_names_step_layer_and_op():
     bad = history.first_bad
     assert (bad.step, bad.phase, bad.is_reproduced) == (step, "forward", True)
     assert bad.name == overflowed[0]
-    assert f"linear in {bad.name}" in bad.message
-    [op] = [op for op in bad.program[bad.name].ops if op.type == "linear"]
-    assert op.output_vars[0].dtype == "float16"
+    output = bad.program[bad.name].output
+    assert f"{output.producer.type} in {bad.name}" in bad.message
+    assert (output.dtype, output.summary.finite < output.size) == ("float16", True)
     nan, growth, *_ = history.findings
     assert (nan.kind, nan.step, growth.kind) == ("nan", step, "overflow")
     assert 0 < growth.step < step

@@ -6,13 +6,11 @@ from nbviz.formats.format import Format
 APPLICATION_ID = b"nbvz"
 
 
-def is_history(head: bytes) -> bool:
-    return head.startswith(b"SQLite format 3\0") and head[68:72] == APPLICATION_ID
-
-
 FORMAT = Format(
     "Watched run",
-    sniff=lambda file: is_history(file.head),
+    sniff=lambda file: (
+        file.head[:16] == b"SQLite format 3\0" and file.head[68:72] == APPLICATION_ID
+    ),
     read=deferred("nbviz.history.history:read_file"),
     suffixes=(".nbviz",),
 )
