@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from nbviz.errors import InvalidProgramError
-from nbviz.formats.files.stored import FileError, StoredFile
+from nbviz.formats.files.stored import FileError, is_refused
 from nbviz.formats.history import APPLICATION_ID
 from nbviz.history import schema
 from nbviz.history.programs import read_program
@@ -37,8 +37,11 @@ class RankFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Which checks the path. Only SQLite may open it: any close drops this process's locks.
-        StoredFile(path)
+        # Only SQLite may open it, since any other close would drop this process's locks on it.
+        if is_refused.get()(path.absolute()):
+            raise FileError("it is hidden")
+        if not path.is_file():
+            raise FileError(_FOREIGN if path.exists() else "there is no such file")
         with self._reading() as database:
             _check_tables(database)
             run = database.execute

@@ -108,6 +108,7 @@ def test_another_models_file_is_refused(path, make, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
+        (lambda path: path.write_text("x"), "not the file of a watched run"),
         (lambda path: path.write_text("notes"), "not the file of a watched run"),
         (lambda path: sql(path, "PRAGMA application_id = 0"), "not the file of a watched run"),
         (lambda path: sql(path, "PRAGMA user_version = 2"), "format version 2.*upgrade nbviz"),

@@ -97,12 +97,15 @@ def test_a_trace_during_training_is_no_call_and_holds_no_op_of_ours():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.thorough)]
+    ("way", "backend"),
+    [
+        ("before", "aot_eager"),
+        ("after", "aot_eager"),
+        pytest.param("blocks", "aot_eager", marks=pytest.mark.thorough),
+        pytest.param("after", "inductor", marks=pytest.mark.thorough),
+    ],
 )
-@pytest.mark.parametrize("way", ["before", "after", "blocks"])
 def test_compiled_code_is_left_as_it_is(way, backend):
-    if backend == "inductor" and way != "after":
-        pytest.skip("one way is enough for the slow compiler")
     compile_ = partial(torch.compile, backend=backend, fullgraph=True)
 
     def make():
