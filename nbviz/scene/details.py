@@ -163,6 +163,8 @@ def _statistics(var: Var) -> Json:
     summaries = {"line": var.summary, "gradLine": var.grad_summary}
     present = {key: summary for key, summary in summaries.items() if summary is not None}
     described: Json = {key: summary_line(summary) for key, summary in present.items()}
+    if "line" in described and (real := var.dequantized) and real.is_summarized and real.summary:
+        described["line"] = f"{summary_line(real.summary)} · as codes {described['line']}"
     if var.absent:  # Reading may just have found the file gone.
         described["absent"] = var.absent
     return described
