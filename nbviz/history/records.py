@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,11 @@ MISSING = -np.inf
 Phase = Literal["weights", "forward", "loss", "backward"]
 PHASES: tuple[Phase, ...] = ("weights", "forward", "loss", "backward")
 """Where a step was first seen to be bad, in the order of a step."""
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The same for `a.b` and `a["b"]`."""
+    return tuple(re.findall(r"\w+", name))
 
 
 class Series(NamedTuple):

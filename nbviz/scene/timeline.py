@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from nbviz.history.columns import CLOSE_UP, Rows
 from nbviz.history.findings import findings_of
 from nbviz.history.log import Log
-from nbviz.history.records import MISSING, NUMBER, Floats
+from nbviz.history.records import MISSING, NUMBER, Floats, words
+from nbviz.ir import Op
+from nbviz.outline.nodes import Node
 from nbviz.outline.text import plural
 from nbviz.scene.scene import Scene
 
@@ -98,15 +100,28 @@ def boxes_by_name(log: Log, scene: Scene) -> list[tuple[str, list[int]]]:
             outer = next((len(up.scope) for up in node.ancestors() if up.form == "scope"), 0)
             for end in range(outer + 1, len(node.scope) + 1):
                 boxes[".".join(node.scope[:end])].append(places[node])
-    weights = {_words(part.name): part.name for part in log.model.parts if part.kind == "weight"}
+    for module, node in _last_boxes(scene):
+        boxes[module].append(places[node])
+    weights = {words(part.name): part.name for part in log.model.parts if part.kind == "weight"}
     for op, node in scene.outline.node_of.items():
         for var in op.input_vars:
             # In JAX, a weight's name begins with that of the argument that holds it.
-            words = _words(var.name) if var.producer is None else ()
-            if name := weights.get(words) or (var.role != "buffer" and weights.get(words[1:])):
+            path = words(var.name) if var.role == "parameter" or not var.producer else ()
+            if name := weights.get(path) or (var.role != "buffer" and weights.get(path[1:])):
                 boxes[name].append(places[node])
     return list(boxes.items())
 
 
-def _words(name: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\w+", name))
+def _last_boxes(scene: Scene) -> Iterator[tuple[str, Node]]:
+    """An open group has no colour. In a module of plain ops with one result, its last op has."""
+    ops: dict[Node, list[Op]] = defaultdict(list)
+    for op, node in scene.outline.node_of.items():
+        if node.form == "op":
+            ops[node].append(op)
+    for group in scene.groups.values():
+        if group.form == "scope" and all(child in ops for child in group.children):
+            inside = [op for child in group.children for op in ops[child]]
+            read = {var for op in inside for var in op.input_vars}
+            results = [var for op in inside for var in op.output_vars if var not in read]
+            if len(results) == 1 and results[0].producer and not group.children[-1].module:
+                yield ".".join(group.scope), scene.outline.node_of[results[0].producer]

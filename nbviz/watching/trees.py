@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from nbviz.errors import NbvizError
-from nbviz.history.records import Floats, Model, Part
+from nbviz.formats.loading import redacted
+from nbviz.history.records import Floats, Model, Part, words
 from nbviz.hosts.trace import trace
 from nbviz.ir import Program
 from nbviz.watching.arrays import Group, Weight, stride
@@ -199,7 +200,16 @@ class TreeWatcher(Watcher):
     @harmless
     def _trace_graph(self, call: partial[Any]) -> None:
         self._has_tried_graph = True
-        self.recorder.put_graph(_traced(call, values=False))
+        program = _traced(call)
+        graph = redacted(program)
+        # Redaction numbers the keys of inputs, but those of weights are in the history anyway.
+        weights = set(map(words, self._sizes))
+        for named, var in zip(program.feeds, graph.feeds, strict=True):
+            if words(named.name)[1:] in weights:
+                var.name = named.name
+        top = graph.global_block()
+        top.vars = {var.name: var for var in top.vars.values()}
+        self.recorder.put_graph(graph)
 
 
 def _traced(call: partial[Any], **options: Any) -> Program:

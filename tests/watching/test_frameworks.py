@@ -7,6 +7,16 @@ import numpy as np
 import pytest
 
 import nbviz
+from nbviz.scene import Scene
+from nbviz.scene.timeline import boxes_by_name
+
+
+def boxes(program):
+    """The labels of the boxes that each name colours."""
+    nodes = (scene := Scene(program)).outline.nodes
+    return {
+        name: [nodes[at].label for at in own] for name, own in boxes_by_name(program.history, scene)
+    }
 
 
 def paddle_run(paddle, is_watched, bad_step=None):
@@ -40,6 +50,8 @@ def test_paddle_is_recorded_and_undisturbed(paddle):
     keys = [("3", metric) for metric in ("activation", "rms", "zeros")]
     keys += [("0.weight", metric) for metric in ("weight", "gradient", "update")]
     np.testing.assert_allclose([history.series(*key) for key in keys], seen.T, 1e-5)
+    found = boxes(nbviz.show(history).program)
+    assert (found["0"], found["0.weight"]) == (["0", "add"], ["matmul"])
     assert history.first_bad is None
 
 
@@ -93,6 +105,7 @@ def test_a_jax_loop_hands_over_its_trees(tmp_path):
         np.testing.assert_allclose(found, np.transpose(seen), 1e-5)
         assert (each.first_bad.step, each.first_bad.phase) == (3, "backward")
         assert each.first_bad.program.nan_origin().type == "square"
+    assert boxes(nbviz.load(tmp_path / "run.nbviz"))["dense.kernel"] == ["dot_general"]
     with nbviz.watch(params) as history, pytest.raises(nbviz.NbvizError, match="outside jit"):
         jax.jit(lambda weights: history.record(weights=weights))(params)
 
