@@ -38,7 +38,7 @@ def require(module: str, package: str) -> ModuleType:
 def bind_feeds(feeds: list[Var], call: Call) -> dict[Var, NDArray[Any]]:
     """The array for each feed, checked against its declared shape and type."""
     if call.backward or call.loss:
-        raise NbvizError("backward=True and loss are not available for ONNX and Paddle programs")
+        raise NbvizError("backward=True and loss are available only for PyTorch and JAX")
     given = feeds_by_name(feeds, call)
     return {var: _checked(var, given[var.name]) for var in feeds}
 
