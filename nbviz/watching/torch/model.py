@@ -113,10 +113,7 @@ class TorchModules:
         # Activation checkpointing calls modules again in the backward pass.
         if torch._C._current_graph_task_id() != -1 or torch.jit.is_tracing():
             return None
-        if (
-            torch._C._are_functorch_transforms_active()
-            or torch.fx._symbolic_trace._is_fx_tracing_flag
-        ):
+        if torch._C._are_functorch_transforms_active():
             return None
         return bool(torch.is_grad_enabled())
 

@@ -82,7 +82,8 @@ class TorchWatcher(ModuleWatcher):
 
     def before_module(self, module: Any, args: Any, kwargs: Any) -> None:
         if not torch.compiler.is_compiling():
-            super().before_module(module, args, kwargs)
+            if not (args and isinstance(args[0], torch.fx.Proxy)):
+                super().before_module(module, args, kwargs)
         elif torch.is_grad_enabled() and not _is_exporting():
             self._is_compiled = True
 
