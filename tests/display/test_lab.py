@@ -224,5 +224,6 @@ def test_resize_and_full_screen(lab, page):
     page.mouse.move(x, y + 100, steps=4)
     page.mouse.up()
     expect(viewer).to_have_css("height", "500px")
+    viewer.get_by_role("button", name="Export and more").click()
     viewer.get_by_label("Full screen").click()
     expect(viewer).to_have_css("height", "1000px")
