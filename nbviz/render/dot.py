@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import graphviz
-import pygraphviz
 
 from nbviz.ir import Program, Var
 from nbviz.outline.nodes import Node
 from nbviz.outline.text import brief_shape
 from nbviz.render.static_view import EDGE, INK, MUTED, StaticView, printable, to_depth
+from nbviz.scene.engine import parsed
 from nbviz.scene.look import KIND_COLOURS, LIGHT
 from nbviz.scene.scene import Scene
 from nbviz.scene.view import View
@@ -22,7 +22,7 @@ class Digraph(graphviz.Digraph):  # type: ignore[misc]
     """Draws with the Graphviz inside pygraphviz, so that no `dot` need be installed."""
 
     def pipe(self, format: str | None = None, *_: Any, **options: Any) -> bytes | str:
-        graph = pygraphviz.AGraph(string=self.source)
+        graph = parsed(self.source)
         try:
             engine = options.get("engine") or self.engine
             data: bytes = graph.draw(format=format or self.format, prog=engine)

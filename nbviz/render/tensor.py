@@ -12,7 +12,6 @@ from typing import Any
 from nbviz.filenames import shown_name
 from nbviz.formats.opening import open_tensors
 from nbviz.ir import Var
-from nbviz.render.var_view import var_view
 from nbviz.tensors.cards.colors import SCALE_NAMES, ScaleOption
 from nbviz.tensors.cards.options import Options, checked_labels
 from nbviz.tensors.cards.view import ContainerView, Subject, TensorView, view_of
@@ -62,6 +61,8 @@ def tensor(
         {} if labels is None else checked_labels(labels),
     )
     if isinstance(x, Var):
+        from nbviz.render.var_view import var_view  # A bare array is spared the scene's imports.
+
         return var_view(x, options)
     if (state := optimizer_state(x)) is not None:
         return ContainerView(Subject(state, is_fresh=True), options, type(x).__name__)

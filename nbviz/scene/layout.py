@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-import pygraphviz
+from nbviz.scene.engine import parsed
 
 BORDER = -1
 POINTS_PER_INCH = 72
@@ -144,7 +144,7 @@ def _graphviz_centres(
         *(f"{a}->{b}[weight={weight}]" for (a, b), weight in weights.items()),
         "}",
     ]
-    graph = pygraphviz.AGraph(string="\n".join(lines))
+    graph = parsed("\n".join(lines))
     try:
         with redirect_stderr(io.StringIO()):  # It warns of any graph with a thousand points.
             plain = graph.draw(format="plain", prog="dot")

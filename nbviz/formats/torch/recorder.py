@@ -19,6 +19,7 @@ from nbviz.formats.torch.flex import Captures
 from nbviz.formats.torch.gradients import Gradients
 from nbviz.formats.torch.modes import every_call
 from nbviz.formats.torch.packed import is_packed
+from nbviz.formats.torch.randomness import RECURRENT, without_cudnns_dropout
 from nbviz.formats.torch.saved import Savers
 from nbviz.formats.torch.snapshot import TorchSnapshot
 from nbviz.formats.torch.sources import Sources
@@ -106,6 +107,9 @@ class Recorder:
                 result = self._run_flex_attention(op, function, args, kwargs)
             elif self.recipes is not None:
                 result = meta.call(function, args, kwargs, compute)
+            elif op.type in RECURRENT:
+                with without_cudnns_dropout(arguments):
+                    result = function(*args, **kwargs)
             else:
                 result = function(*args, **kwargs)
         except Exception as error:

@@ -12,6 +12,7 @@ from nbviz.formats.live.patching import patched
 from nbviz.formats.live.state import Snapshot
 from nbviz.formats.live.state.snapshot import Step
 from nbviz.formats.torch.memory import Memory, parts_of
+from nbviz.formats.torch.randomness import generator_kept
 from nbviz.formats.torch.tensor_state import TensorState
 from nbviz.formats.torch.variables import is_dense
 from nbviz.tensors.adapters.torch_storage import unobserved
@@ -93,7 +94,7 @@ class TorchSnapshot(Snapshot):
     def _note_device(self, device: torch.device) -> None:
         if device.type not in ("cpu", "meta") and device not in self._devices:
             self._devices.add(device)
-            self.enter_context(torch.random.fork_rng([device], device_type=device.type))
+            self.enter_context(generator_kept(device))
 
     def _note_layer(self, module: nn.Module) -> None:
         self.modules.append(module)

@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nbviz.errors import NbvizError
+from nbviz.formats.torch.randomness import generator_kept
 from nbviz.watching.calls import MOST_BYTES
 from nbviz.watching.hooks import is_ours
 from nbviz.watching.torch.arrays import by_kind
@@ -37,10 +38,8 @@ class RandomState:
         numpy = np.random.get_state(legacy=False)
         return RandomState(torch.get_rng_state(), own, random.getstate(), numpy)
 
-    def set(self) -> None:
+    def set_on_host(self) -> None:
         torch.set_rng_state(self.cpu)
-        for device, state in self.devices.items():
-            torch.get_device_module(device.type).set_rng_state(state, device)
         random.setstate(self.python)
         np.random.set_state(self.numpy)
 
@@ -100,9 +99,12 @@ def copied_buffers(holders: list[nn.Module]) -> list[tuple[nn.Module, str, torch
 @contextmanager
 def restarted(start: Start, devices: set[torch.device]) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.callback(RandomState.now(devices).set)
+        stack.callback(RandomState.now(set()).set_on_host)
+        states = start.random.devices if start.random else {}
+        for device in devices:
+            stack.enter_context(generator_kept(device, states.get(device)))
         if start.random is not None:
-            start.random.set()
+            start.random.set_on_host()
         for module, name, copy in start.buffers:
             stack.callback(module._buffers.__setitem__, name, module._buffers[name])
             module._buffers[name] = copy

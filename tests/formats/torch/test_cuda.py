@@ -71,16 +71,20 @@ def test_training_goes_on_bit_for_bit_after_a_traced_step(trace, options):
     assert all(map(torch.equal, train(True), train(False)))
 
 
-def test_a_recurrent_layer_with_cudnns_dropout_is_left_as_it_was(trace):
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
+@pytest.mark.parametrize("calls_before", [0, 1])
+def test_cudnns_dropout_goes_on_as_it_would_have(trace, kind, calls_before):
     def outputs(traced):
         torch.manual_seed(0)
-        layer, x = nn.LSTM(8, 8, 2, dropout=0.5).cuda(), torch.ones(5, 2, 8, device="cuda")
-        layer(x)
+        layer, x = kind(8, 8, 2, dropout=0.5).cuda(), torch.ones(5, 2, 8, device="cuda")
+        for _ in range(calls_before):
+            layer(x)
         if traced:
-            trace(layer, x)
+            trace(layer, x, loss=lambda out: out[0].sum())
+            trace(nn.Dropout(), x)
         return layer(x)[0]
 
-    assert torch.equal(outputs(True), outputs(False))
+    assert torch.equal(outputs(True), outputs(False)) and torch.backends.cudnn.enabled
 
 
 def test_a_trace_holds_no_memory_on_the_device(trace):
