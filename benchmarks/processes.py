@@ -39,6 +39,7 @@ def import_nbviz(*modules):
     """With what it would import during its first call, since imports are left out for all."""
     for module in ("hosts.show", *modules):
         importlib.import_module(f"nbviz.{module}")
+    importlib.import_module("pygraphviz")
     importlib.import_module("PIL.Image").preinit()
     return sys.modules["nbviz"]
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from nbviz.runs.keeping import Keeper
 from nbviz.runs.metric import Metric
 from nbviz.tensors import Summary, summarize
 from nbviz.tensors.adapters import open_tensor
+from nbviz.tensors.stats.parallel import ahead
 from nbviz.tensors.stats.sketch import Sketch, checksum_of
 from nbviz.tensors.stats.summary import summarize_source
 
@@ -47,11 +49,22 @@ class Run:
         self.captions: dict[str, str] = {}
         """By op id, a name for the step that the op ends, such as the token that it chose."""
         self.keeper = keeper
+        self._ready: dict[int, Summary] = {}
+
+    def expecting(self, weights: Iterable[Any]) -> AbstractContextManager[object]:
+        """These are about to be observed, unchanged, so they are read side by side."""
+        sources = {id(weight): open_tensor(weight) for weight in weights}
+        on_host = ((key, source.values) for key, source in sources.items())
+        sizes = {key: values.size for key, values in on_host if isinstance(values, np.ndarray)}
+        self._ready = ahead(lambda key: summarize_source(sources[key], sketches=True), sizes)
+        leaving = ExitStack()
+        leaving.callback(self._ready.clear)
+        return leaving
 
     def observe(self, var: Var, array: Any, copy: Callable[[Any], Any]) -> None:
         """`copy` gives an array that later ops cannot change."""
         measurement = self.measurement(var)
-        measurement.summary = summary = summarize(array)
+        measurement.summary = summary = self._ready.pop(id(array), None) or summarize(array)
         # Weights are too large to copy. The readers of files pass numpy's, which nothing holds.
         if var.role != "value" and summary.sketch and not isinstance(array, np.ndarray):
             measurement.read = partial(_if_unchanged, var.name, weakref.ref(array), summary.sketch)

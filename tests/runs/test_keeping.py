@@ -12,6 +12,7 @@ from torch import nn
 
 import nbviz
 from nbviz.runs import keeping
+from nbviz.tensors.stats import parallel
 
 
 class Block(nn.Module):
@@ -109,3 +110,14 @@ def test_a_weight_is_read_only_while_it_is_what_the_trace_saw():
     layer.weight.data[0, 0] += 1
     with pytest.raises(nbviz.NbvizError, match="weight has changed or gone since the trace"):
         weight.read()
+
+
+def test_weights_that_are_read_side_by_side_have_the_same_summaries(monkeypatch):
+    model = nn.Sequential(nn.Linear(4, 2**14), nn.Linear(2**14, 8))
+    alone = nbviz.trace(model, X)
+    monkeypatch.setattr(parallel, "FEWEST", 0)
+    monkeypatch.setattr(parallel.os, "cpu_count", lambda: 2)
+    together = nbviz.trace(model, X)
+    for one, other in zip(alone.parameters, together.parameters, strict=True):
+        assert (one.summary.mean, one.summary.argmax) == (other.summary.mean, other.summary.argmax)
+        assert torch.equal(one.read(), other.read())

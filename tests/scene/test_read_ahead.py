@@ -4,11 +4,12 @@ import numpy as np
 
 import nbviz
 from nbviz.scene import read_ahead
+from nbviz.tensors.stats import parallel
 
 
 def test_weights_read_side_by_side_have_their_own_statistics(tmp_path, monkeypatch):
-    monkeypatch.setattr(read_ahead, "FEWEST", 0)
-    monkeypatch.setattr(read_ahead.os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(parallel, "FEWEST", 0)
+    monkeypatch.setattr(parallel.os, "cpu_count", lambda: 4)
     arrays = {f"{at}.weight": np.full(2**19, at, np.uint8) for at in range(8)}
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(arrays, 2))  # These share one decoder.
     weights = nbviz.load(tmp_path / "m.pkl").parameters

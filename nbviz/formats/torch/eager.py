@@ -35,6 +35,7 @@ from nbviz.formats.torch.settings import tracing_settings
 from nbviz.formats.torch.snapshot import TorchSnapshot
 from nbviz.formats.torch.stand_ins import with_stand_ins
 from nbviz.ir import Op, Program
+from nbviz.tensors.stats.parallel import SMALLEST
 
 
 def trace_call(source: Any, call: Call) -> Program:
@@ -107,9 +108,12 @@ def _add_sources(
     recorder: Recorder, program: Program, outer: dict[str, Any], function: Any, call: Call
 ) -> None:
     """A tensor that has several names goes by the first: a weight's, an input's, a global's."""
-    for name, value in outer.items():
-        if isinstance(value, nn.Module):
-            recorder.sources.adopt(name, uncompiled(value))
+    modules = {name: value for name, value in outer.items() if isinstance(value, nn.Module)}
+    weights = [each for module in modules.values() for each in nn.Module.parameters(module)]
+    large = [each for each in weights if type(each) is nn.Parameter and each.numel() >= SMALLEST]
+    with recorder.tracker.run.expecting(large if call.values else ()):
+        for name, module in modules.items():
+            recorder.sources.adopt(name, uncompiled(module))
     add_feeds(recorder, program, function, call)
     for name, value in outer.items():
         if isinstance(value, torch.Tensor):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -129,6 +129,9 @@ class _FetchingRun(Run):
         for var in wanted:
             if sketch := recorded_sketch(var):
                 self._wanted.setdefault(var.shape, {}).setdefault(sketch.checksum, []).append(var)
+
+    def expecting(self, weights: Iterable[Any]) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def observe(self, var: Var, array: Any, copy: Callable[[Any], Any]) -> None:
         wanted = self._wanted.get(var.shape) if var.role == "value" else None
