@@ -15,7 +15,7 @@ import nbviz
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.network
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_package_draws(route, tmp_path, page, monkeypatch):

@@ -46,7 +46,7 @@ def moments(action, count):
     return np.random.default_rng(0).integers(1, total, count).tolist()
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("options", [{"values": False}, {"backward": True}], ids=str)
 def test_a_trace_leaves_the_model_and_torch_as_they_were(options):

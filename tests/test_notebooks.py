@@ -4,13 +4,10 @@ import nbclient
 import nbformat
 import pytest
 
-NOTEBOOKS = [
-    pytest.param(path, marks=[pytest.mark.thorough] * ("from_pretrained" in path.read_text()))
-    for path in sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
-]
+NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook_runs_and_shows_something(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)

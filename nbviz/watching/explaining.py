@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from nbviz.analysis.nan import find_nan
+from nbviz.analysis.ranges import ranges
 from nbviz.errors import NbvizError
 from nbviz.formats.trace_error import TraceError
 from nbviz.history.records import BadStep, Phase
@@ -79,9 +81,12 @@ def _origin(program: Program, phase: Phase) -> tuple[Op, str] | None:
             if any(_is_bad(var.grad_summary, negative=True) for var in op.input_vars):
                 return op, f"A gradient overflowed in the backward pass of {_place(op)}."
         return None
+    beside_masks = ranges(program)
     for op in program.ops:
         for var in op.output_vars:
-            if (summary := var.summary) is not None and _is_bad(summary):
+            overflows = var.dtype == "float16" and var in beside_masks
+            negative = overflows and beside_masks[var].magnitude == math.inf
+            if (summary := var.summary) is not None and _is_bad(summary, negative=negative):
                 what = "NaN" if summary.nan else f"An inf in {var.dtype}"
                 return op, f"{what} first appeared in {_place(op)}."
     return None

@@ -95,7 +95,8 @@ class ModuleWatcher(Watcher):
         readings = [reading for call in calls for reading in call.readings]
         if readings and not self.recorder.has_fault:
             [numbers] = self.recorder.read([each for one in readings for each in one.numbers])
-            if self.bad_readings(readings, pooled(readings, numbers), has_sound_gradients=True):
+            outputs = pooled(readings, numbers)
+            if self.bad_readings(readings, outputs, has_sound_gradients=True, is_whole=False):
                 self._end_step(calls, None)
                 self._before = None
 

@@ -21,7 +21,8 @@ class Outputs(NamedTuple):
     has_nan: list[int]
     """Places among the readings, as `has_inf` are."""
     has_inf: list[int]
-    """−inf does not count: it is a mask, or the logarithm of a zero."""
+    may_overflow: list[int]
+    """Those of float16 with −inf. In other types it is a mask, or the logarithm of a zero."""
 
 
 def pooled(readings: Sequence[Reading], numbers: Floats) -> Outputs:
@@ -41,4 +42,5 @@ def pooled(readings: Sequence[Reading], numbers: Floats) -> Outputs:
         np.stack([largest, rms, zeros], axis=1),
         np.flatnonzero(np.isnan(high) | np.isnan(norm)).tolist(),
         np.flatnonzero(high == np.inf).tolist(),
+        [at for at in np.flatnonzero(low == -np.inf).tolist() if readings[at].dtype == "float16"],
     )

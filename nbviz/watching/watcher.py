@@ -53,6 +53,7 @@ class Watcher:
         self._named: set[str] = set()
         """Those that the last step has."""
         self._infinite_by_design: dict[str, bool] = {}
+        self._masking: set[str] = set()
 
     def record(self, values: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -130,7 +131,9 @@ class Watcher:
         if recorder.has_fault:
             return Measured(norms if is_recorded else None, None, [], others)
         backward = _first_bad(trained[::-1], gradients[::-1])
-        bad = self.bad_readings(readings, outputs, has_sound_gradients=backward is None)
+        bad = self.bad_readings(
+            readings, outputs, has_sound_gradients=backward is None, is_whole=not is_skipped
+        )
         symptom = None
         if (weight := _first_bad(valued, norms)) and not (self.has_updated_weights and backward):
             symptom = Symptom("weights", *weight)
@@ -150,15 +153,29 @@ class Watcher:
             norms[places] = np.where(np.isfinite(again), again, np.inf)
 
     def bad_readings(
-        self, readings: Sequence[Reading], outputs: Outputs, *, has_sound_gradients: bool
+        self,
+        readings: Sequence[Reading],
+        outputs: Outputs,
+        *,
+        has_sound_gradients: bool,
+        is_whole: bool,
     ) -> list[int]:
-        """An inf that a module gives from the start, and that does no harm, is its way to mask."""
+        """An inf that a module gives from the start, and that does no harm, is its way to mask.
+
+        So is a −inf that came later, in a step that `is_whole`: neither skipped nor cut short.
+        """
         infinite = {readings[at].name for at in outputs.has_inf}
         is_sound = has_sound_gradients and not outputs.has_nan
-        for name in outputs.modules.keys() - self._infinite_by_design.keys():
+        low = {at: readings[at].name for at in outputs.may_overflow}
+        new = outputs.modules.keys() - self._infinite_by_design.keys()
+        self._masking.update(
+            name for name in low.values() if name in new or (is_sound and is_whole)
+        )
+        overflowed = [at for at, name in low.items() if name not in self._masking]
+        for name in new:
             self._infinite_by_design[name] = name in infinite and is_sound
         has_inf = [at for at in outputs.has_inf if not self._infinite_by_design[readings[at].name]]
-        return sorted({*outputs.has_nan, *has_inf})
+        return sorted({*outputs.has_nan, *has_inf, *overflowed})
 
     def add_updates(self, weights: Sequence[Weight], norms: Floats, changes: Any) -> None:
         """To the last step. `changes` are the distances between the samples of these weights."""

@@ -32,7 +32,7 @@ def onnx_program(inputs, node, output="float[?,?]"):
     return nbviz.load(onnx.parser.parse_model(f"{header} g ({inputs}) => ({output} y) {{{node}}}"))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @given(SIZES, SIZES, SIZES, SIZES)
 def test_torchs_products(b, m, k, n):
     for function, *shapes in [

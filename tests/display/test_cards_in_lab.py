@@ -37,6 +37,7 @@ def cards():
     return [view._repr_html_() for view in views]
 
 
+@pytest.mark.thorough
 def test_cards_are_whole_when_untrusted_in_both_themes(lab, page, cards):
     path = lab.write("cards.ipynb", "")
     notebook = nbformat.read(path, 4)

@@ -26,6 +26,7 @@ def check(draw, widget, seed, share):
     assert found["boxes"] > 2
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(12))
 def test_tangles(draw, seed):
     check(draw, nbviz.show(tangle(seed, 90)), seed, share=[0.5, 0.8, 1][seed % 3])

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from tests.display.viewing import DETAILS, READY, node, search
 
+pytestmark = pytest.mark.thorough
+
 SETUP = """
 import gc, weakref, nbviz, ipywidgets as w
 from IPython.display import clear_output

@@ -1,5 +1,6 @@
 """What a user gets from a graph in a real JupyterLab, with and without its kernel."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.display.viewing import DETAILS, READY, node, search
@@ -174,6 +175,7 @@ def memory_after(lab, page, runs):
     return heap, devtools.send("Memory.getDOMCounters")["nodes"]
 
 
+@pytest.mark.thorough
 def test_containers_that_python_keeps_leave_no_viewer_in_the_page(lab, page):
     lab.write("kept.ipynb", SETUP, "ipywidgets.VBox([nbviz.show(model)])")
     lab.open(page, "kept.ipynb")
@@ -183,6 +185,7 @@ def test_containers_that_python_keeps_leave_no_viewer_in_the_page(lab, page):
     assert nodes_after - nodes_before < 400  # One viewer has more.
 
 
+@pytest.mark.thorough
 def test_rerunning_a_cell_50_times_does_not_grow_the_page(lab, page):
     lab.write("rerun.ipynb", SETUP, SHOW, STATE, RESET)
     lab.open(page, "rerun.ipynb")

@@ -125,6 +125,7 @@ def test_a_link_leads_to_its_op_a_second_time(written, visit):
         expect(page.locator("#graph-1")).to_be_in_viewport(ratio=0.9)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing_serious(written, visit, page, theme):
     page.emulate_media(color_scheme=theme)

@@ -90,6 +90,7 @@ def test_dark_follows_the_system_and_the_switch(draw):
     expect(page.locator(".viewer")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
+@pytest.mark.thorough
 @pytest.mark.network
 @pytest.mark.parametrize("source", ["minilm", "piper", "transformer", "chain"])
 def test_search_reaches_ops_all_over_large_models(draw, request, source):

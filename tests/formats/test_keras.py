@@ -11,7 +11,7 @@ import pytest
 import nbviz
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.skipif(not importlib.util.find_spec("keras"), reason="needs Keras")
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_keras(backend, tmp_path):

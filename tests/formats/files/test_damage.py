@@ -42,7 +42,7 @@ def check_seeds(original, seeds, folder):
     assert any(opened), "the damage is too crude to reach the outline"
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_samples(name, tmp_path):
     (tmp_path / name).write_bytes(FILES[name])

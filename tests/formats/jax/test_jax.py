@@ -143,7 +143,7 @@ def test_gradients_equal_jaxs():
         nbviz.trace(mlp, (PARAMS, X), backward=True)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["plain", "jit"])
 def test_gradients_through_odeint(wrap):
     def decay(params, y):

@@ -298,7 +298,7 @@ def test_batches_see_the_same_random_numbers(paddle, static, monkeypatch):
     np.testing.assert_allclose(np.exp(add.output_vars[0].read()), exp.output_vars[0].read(), 1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_memory_stays_bounded_when_the_values_do_not_fit(paddle, programs, monkeypatch):
     # Freed blocks of up to 32 MiB stay with glibc, in the arena of whichever thread had them.
     given = np.ones((2048, 4200), "float32")

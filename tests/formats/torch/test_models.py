@@ -137,7 +137,7 @@ def test_outputs_equal_a_plain_calls(case, trace):
     assert unknown <= (set() if IS_CURRENT else {"grouped_mm_fallback", "rand"})
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_no_edge_is_missing(case, trace):
     """With every weight and input changed, an op's result changes only if an operand's does."""
     model, inputs = case
@@ -210,7 +210,7 @@ def test_mask_ops_that_follow_an_embedding_are_one_box_too():
     assert loose == ["view", "embedding", "add", "layer_norm"]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_llama_of_70b_parameters_fits_in_2_gb():
     code = """
 import torch, transformers, nbviz
