@@ -18,7 +18,8 @@ from nbviz.tensors import Summary, as_array
 
 FLOAT16_MAX = 65504
 NEAR_LIMIT = FLOAT16_MAX / 2
-SMALLEST_OUTLIER = 50
+SMALLEST_OUTLIER, SMALLEST_OF_A_NORM = 100, 500
+"""Healthy layers have channels of 50, and the learned gain of a last norm makes some of 250."""
 OVER_TYPICAL = 100
 """A channel is an outlier if its median is this many times the median magnitude of its tensor."""
 SMALLEST_SPIKE, SPIKE_OVER_TYPICAL = FLOAT16_MAX / 10, 1000
@@ -82,7 +83,9 @@ def _is_outlier(var: Var, size: float) -> bool:
         return False
     if size >= max(SMALLEST_SPIKE, SPIKE_OVER_TYPICAL * summary.typical):
         return True
-    axis = channel_axis(var.producer, var) if var.producer else None
+    if var.producer is None or (op_kind(var.producer) == "norm" and size < SMALLEST_OF_A_NORM):
+        return False
+    axis = channel_axis(var.producer, var)
     if axis is None or var.read is None or not (index := _largest_at(summary)):
         return False
     channel = as_array(var.read()[(slice(None),) * axis + (index[axis],)]).astype(np.float32)
