@@ -83,13 +83,19 @@ def _is_outlier(var: Var, size: float) -> bool:
         return False
     if size >= max(SMALLEST_SPIKE, SPIKE_OVER_TYPICAL * summary.typical):
         return True
-    if var.producer is None or (op_kind(var.producer) == "norm" and size < SMALLEST_OF_A_NORM):
+    if var.producer is None or (size < SMALLEST_OF_A_NORM and _is_of_a_norm(var)):
         return False
     axis = channel_axis(var.producer, var)
     if axis is None or var.read is None or not (index := _largest_at(summary)):
         return False
     channel = as_array(var.read()[(slice(None),) * axis + (index[axis],)]).astype(np.float32)
     return bool(np.quantile(abs(channel), 0.5, method="lower") >= OVER_TYPICAL * summary.typical)
+
+
+def _is_of_a_norm(var: Var) -> bool:
+    while (op := var.producer) and op_kind(op) == "shape" and op.input_vars:
+        var = op.input_vars[0]
+    return op is not None and op_kind(op) == "norm"
 
 
 def _largest_at(summary: Summary) -> tuple[int, ...] | None:
