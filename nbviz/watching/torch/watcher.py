@@ -32,7 +32,10 @@ from nbviz.watching.torch.arrays import TorchArrays
 from nbviz.watching.torch.model import TorchModules, unwrapped
 from nbviz.watching.watcher import Scaling
 
-_is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
+
+def _is_exporting() -> bool:
+    """Up to torch 2.11 at least, the public function is always true in compiled code."""
+    return bool(getattr(torch.compiler, "_is_exporting_flag", False))
 
 
 def start(model: nn.Module, optimizers: Sequence[Any], every: int, path: Path | None) -> Any:
