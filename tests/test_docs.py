@@ -46,11 +46,6 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def marked(page):
-    downloads = any("from_pretrained" in block for block in blocks(page, "python"))
-    return pytest.param(page, marks=[pytest.mark.thorough] * downloads)
-
-
 @pytest.fixture
 def folder(tmp_path, static, paddle, monkeypatch):
     for name, layers in {"model": 2, "a": 1, "b": 2, "old": 1, "new": 2}.items():
@@ -68,10 +63,8 @@ def folder(tmp_path, static, paddle, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [marked(p) for p in PAGES if blocks(p, "python")], ids=lambda p: p.name
-)
+@pytest.mark.thorough
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run_and_print_what_the_page_says(page, folder):
     given = f"import numpy as np, nbviz\n{GIVEN.get(page.name, '')}\n"
     script = ast.parse(given + "\n".join(blocks(page, "python")))

@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 from nbviz.example import example_model
 from tests.display.viewing import DETAILS, READY, example, node, search
 
+pytestmark = pytest.mark.thorough
+
 SVG_TEXT = "{http://www.w3.org/2000/svg}text"
 
 

@@ -13,6 +13,8 @@ import nbviz
 from nbviz.example import example_model
 from nbviz.tensors.stats.summary import statistics
 
+pytestmark = pytest.mark.thorough
+
 SENTENCE = "The loss stalled after the third epoch, so we halved the rate and trained again. " * 4
 CLIPPED = """root => [root, ...root.querySelectorAll("div")]
     .filter(box => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1)

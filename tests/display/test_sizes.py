@@ -11,6 +11,8 @@ from nbviz.example import example_model
 from tests.display.viewing import DETAILS, export, search
 from tests.programs import transformer
 
+pytestmark = pytest.mark.thorough
+
 ACCENT = (0x25, 0x63, 0xEB)
 
 
