@@ -79,6 +79,15 @@ def test_equal_length_is_no_proof():
     ]
 
 
+def test_a_part_in_another_order_leaves_a_concatenation_no_labels():
+    def model(ids):
+        x = functional.embedding(ids, TABLE)
+        return torch.cat([x, x.flip(1)], -1), torch.cat([x, -x], -1)
+
+    outputs = nbviz.trace(model, IDS, tokenizer=TOKENIZER).fetches
+    assert [dict(var.labels) for var in outputs] == [{}, {1: TOKENS}]
+
+
 def tiny(kind, **options):
     torch.manual_seed(0)
     sizes = {"vocab_size": 40, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -69,9 +69,11 @@ def _joined(op: Op, result: Var, tracks: Tracks) -> Iterator[Track]:
     parts = [var for var in parts if rank(var) == rank(result)]
     for axis, length in enumerate(dims(result)):
         along = [t for var in parts for t in tracks.get(var, ()) if t.axis == axis]
+        if len(along) < len(parts):
+            continue  # A part without labels may be in any order.
         if all(dims(var)[axis] == length for var in parts):
             yield from along
-        elif len(along) == len(parts) and sum(len(track.labels) for track in along) == length:
+        elif sum(len(track.labels) for track in along) == length:
             yield Track(axis, tuple(label for track in along for label in track.labels))
 
 
